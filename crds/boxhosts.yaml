@@ -335,6 +335,138 @@ spec:
                 - pidFile
                 type: object
                 description: Plain QEMU VMs on one machine, Linux or macOS.
+              microsandbox:
+                properties:
+                  ssh:
+                    properties:
+                      host:
+                        description: A host name or an IP address, with no user, port or brackets.
+                        maxLength: 253
+                        pattern: ^[A-Za-z0-9_:][A-Za-z0-9_.:%-]*$
+                        type: string
+                      port:
+                        default: 22
+                        description: The port of its SSH server.
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      user:
+                        description: The account to log in as.
+                        maxLength: 256
+                        pattern: ^[^\x00-\x1f]+$
+                        type: string
+                      keySecret:
+                        description: A Secret in the operator's namespace whose ssh-privatekey is that account's
+                          unencrypted key.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      hostKeys:
+                        description: The host's public keys; it must prove one. Each is a line of /etc/ssh/ssh_host_*_key.pub,
+                          of known_hosts, or of what ssh-keyscan prints.
+                        items:
+                          maxLength: 4096
+                          type: string
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                    required:
+                    - host
+                    - user
+                    - keySecret
+                    - hostKeys
+                    type: object
+                    description: How to log in.
+                type: object
+                description: microsandbox sandboxes, through the host's own `msb`.
+              tart:
+                properties:
+                  ssh:
+                    properties:
+                      host:
+                        description: A host name or an IP address, with no user, port or brackets.
+                        maxLength: 253
+                        pattern: ^[A-Za-z0-9_:][A-Za-z0-9_.:%-]*$
+                        type: string
+                      port:
+                        default: 22
+                        description: The port of its SSH server.
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      user:
+                        description: The account to log in as.
+                        maxLength: 256
+                        pattern: ^[^\x00-\x1f]+$
+                        type: string
+                      keySecret:
+                        description: A Secret in the operator's namespace whose ssh-privatekey is that account's
+                          unencrypted key.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      hostKeys:
+                        description: The host's public keys; it must prove one. Each is a line of /etc/ssh/ssh_host_*_key.pub,
+                          of known_hosts, or of what ssh-keyscan prints.
+                        items:
+                          maxLength: 4096
+                          type: string
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                    required:
+                    - host
+                    - user
+                    - keySecret
+                    - hostKeys
+                    type: object
+                    description: How to log in.
+                type: object
+                description: 'Tart VMs on a Mac: Linux and macOS.'
+              jail:
+                properties:
+                  ssh:
+                    properties:
+                      host:
+                        description: A host name or an IP address, with no user, port or brackets.
+                        maxLength: 253
+                        pattern: ^[A-Za-z0-9_:][A-Za-z0-9_.:%-]*$
+                        type: string
+                      port:
+                        default: 22
+                        description: The port of its SSH server.
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      user:
+                        description: The account to log in as.
+                        maxLength: 256
+                        pattern: ^[^\x00-\x1f]+$
+                        type: string
+                      keySecret:
+                        description: A Secret in the operator's namespace whose ssh-privatekey is that account's
+                          unencrypted key.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      hostKeys:
+                        description: The host's public keys; it must prove one. Each is a line of /etc/ssh/ssh_host_*_key.pub,
+                          of known_hosts, or of what ssh-keyscan prints.
+                        items:
+                          maxLength: 4096
+                          type: string
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                    required:
+                    - host
+                    - user
+                    - keySecret
+                    - hostKeys
+                    type: object
+                    description: How to log in.
+                type: object
+                description: FreeBSD jails, capped with rctl and a ZFS quota.
               pool:
                 properties:
                   machines:
@@ -512,8 +644,9 @@ spec:
                 type: boolean
             type: object
             x-kubernetes-validations:
-            - message: 'give exactly one of: docker, proxmox, qemu, pool'
-              rule: '[has(self.docker), has(self.proxmox), has(self.qemu), has(self.pool)].exists_one(given, given)'
+            - message: 'give exactly one of: docker, proxmox, qemu, microsandbox, tart, jail, pool'
+              rule: '[has(self.docker), has(self.proxmox), has(self.qemu), has(self.microsandbox), has(self.tart),
+                has(self.jail), has(self.pool)].exists_one(given, given)'
             description: Exactly one backend, and the rules for using it.
           status:
             properties:

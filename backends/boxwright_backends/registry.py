@@ -2,10 +2,13 @@
 
 from boxwright_backends.contract import Refused
 from boxwright_backends.docker.settings import DockerSettings
+from boxwright_backends.jail.settings import JailSettings
+from boxwright_backends.microsandbox.settings import MicrosandboxSettings
 from boxwright_backends.pool.settings import PoolSettings
 from boxwright_backends.proxmox.settings import ProxmoxSettings
 from boxwright_backends.qemu.settings import QemuSettings
 from boxwright_backends.settings import BackendSettings, Model
+from boxwright_backends.tart.settings import TartSettings
 
 
 class BackendChoice(Model):
@@ -15,6 +18,12 @@ class BackendChoice(Model):
     """A Proxmox VE node or cluster. Its guests are LXC containers and QEMU VMs."""
     qemu: QemuSettings | None = None
     """Plain QEMU VMs on one machine, Linux or macOS."""
+    microsandbox: MicrosandboxSettings | None = None
+    """microsandbox sandboxes, through the host's own `msb`."""
+    tart: TartSettings | None = None
+    """Tart VMs on a Mac: Linux and macOS."""
+    jail: JailSettings | None = None
+    """FreeBSD jails, capped with rctl and a ZFS quota."""
     pool: PoolSettings | None = None
     """Whole machines over SSH. Their size is read, and cannot change."""
 

@@ -1,9 +1,12 @@
 """boxctl's commands, in the order that its help shows them."""
 
+from importlib import import_module
+
 import typer
 
-from boxwright.cli import adopting, hosts, looking, panel, planning, resizing, serving, sharing
+from boxwright.cli import adopting, looking, panel, planning, resizing, serving, sharing
 from boxwright.cli.framework import Command, KubeContext, Namespace, OutputFormat, register
+from boxwright_backends.registry import BackendChoice
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 
@@ -38,5 +41,5 @@ _host = typer.Typer(help="Manage hosts.", no_args_is_help=True)
 _add = typer.Typer(help="Add a host, and keep it only if the operator can connect.", no_args_is_help=True)
 app.add_typer(_host, name="host")
 _host.add_typer(_add, name="add")
-for _command in (hosts.docker, hosts.proxmox, hosts.qemu, hosts.pool):
-    register(_add, _command.__name__, _command)
+for _name in BackendChoice.model_fields:
+    register(_add, _name, import_module(f"boxwright.cli.hosts.{_name}").add)

@@ -1,0 +1,1 @@
+"""FreeBSD jails, capped with rctl and a ZFS quota."""

@@ -1,0 +1,1 @@
+"""microsandbox sandboxes, through the host's own `msb`."""

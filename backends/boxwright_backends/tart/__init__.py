@@ -1,0 +1,1 @@
+"""Tart VMs on a Mac: Linux and macOS."""

@@ -1,0 +1,64 @@
+"""host add docker"""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from boxwright.api.names import OPERATOR_NAMESPACE
+from boxwright.cli.framework import Call, Yes
+from boxwright.cli.hosts.draft import Draft, Guests, Name, Pins, SecretsNamespace, Ssh, SshKey
+from boxwright.client.errors import BadRequest
+
+
+async def add(
+    call: Call,
+    name: Name,
+    url: Annotated[str | None, typer.Option(help="Default: the current Docker context's.")] = None,
+    tls_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="With ca.pem, cert.pem and key.pem.")
+    ] = None,
+    ssh: Ssh = None,
+    ssh_key: SshKey = None,
+    pins: Pins = None,
+    guests: Guests = None,
+    secrets_namespace: SecretsNamespace = OPERATOR_NAMESPACE,
+    yes: Yes = False,
+) -> None:
+    """Add a Docker engine."""
+    draft = Draft(call, name, ssh_key, pins, yes)
+    if not (url or ssh):
+        url, context_tls = _current_docker_context()
+        tls_dir = tls_dir or context_tls
+    if url and url.startswith("ssh://"):
+        url, ssh = None, url
+    settings: dict[str, Any] = {"url": url or "unix:///var/run/docker.sock"}
+    if ssh:
+        settings["ssh"] = await draft.ssh(ssh)
+    elif settings["url"].startswith("tcp://"):
+        if not tls_dir:
+            raise BadRequest(f"{url} needs TLS. Give --tls-dir.")
+        files = {file: (tls_dir / file).read_bytes() for file in ("ca.pem", "cert.pem", "key.pem")}
+        settings["tlsSecret"] = draft.secret("tls", files)
+    draft.caveats.append("A memory cap cannot be removed again, and /dev/shm keeps its size.")
+    if len(settings) > 1:
+        draft.caveats.append("From afar, a container's cgroup is read by running `cat` in it.")
+    await draft.add("docker", settings, guests, secrets_namespace)
+
+
+def _current_docker_context() -> tuple[str | None, Path | None]:
+    """Its URL, and the folder of its certificates."""
+    certificates = os.environ.get("DOCKER_CERT_PATH")
+    if os.environ.get("DOCKER_HOST") or not shutil.which("docker"):
+        return os.environ.get("DOCKER_HOST"), Path(certificates) if certificates else None
+    done = subprocess.run(["docker", "context", "inspect"], capture_output=True, text=True, timeout=30)
+    if done.returncode:
+        raise BadRequest(f"The current Docker context cannot be read: {done.stderr.strip()} Give --url.")
+    (context,) = json.loads(done.stdout)
+    return context["Endpoints"]["docker"]["Host"], Path(context["Storage"]["TLSPath"], "docker") if context[
+        "TLSMaterial"
+    ] else None

@@ -1,0 +1,107 @@
+"""A BoxHost and its Secrets, tested before they are kept."""
+
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import typer
+
+from boxwright.cli.framework import Call
+from boxwright.client.errors import BadRequest, Refusal
+from boxwright.client.hosts import add_host
+from boxwright.client.views import size_in_words, ways_in_words
+from boxwright_backends import pinning
+from boxwright_backends.contract import BackendError
+
+Name = Annotated[str, typer.Argument(metavar="NAME", show_default=False)]
+Ssh = Annotated[str | None, typer.Option(metavar="USER@HOST[:PORT]", help="Reach the host over SSH.")]
+SshKey = Annotated[Path | None, typer.Option(metavar="FILE", help="The unencrypted private key for SSH.")]
+Pins = Annotated[
+    list[str] | None, typer.Option("--fingerprint", help="Trust this certificate or host key, and no other.")
+]
+Guests = Annotated[list[str] | None, typer.Option("--guests", metavar="GLOB", help="Default: all of them.")]
+SecretsNamespace = Annotated[str, typer.Option(metavar="NS", help="The operator's namespace.")]
+
+
+class Draft:
+    def __init__(
+        self, call: Call, name: str, ssh_key: Path | None, pins: list[str] | None, yes: bool
+    ) -> None:
+        self.secrets: dict[str, dict[str, bytes]] = {}
+        self.caveats: list[str] = []
+        self._call = call
+        self._name = name
+        self._ssh_key = ssh_key
+        self._pins = pins
+        self._yes = yes
+
+    def secret(self, purpose: str, keys: dict[str, bytes]) -> str:
+        self.secrets[f"{self._name}-{purpose}"] = keys
+        return f"{self._name}-{purpose}"
+
+    def trust(self, what: str, fingerprint: str, compare_with: str) -> None:
+        self._call.out.note(f"{what} has the fingerprint {fingerprint}")
+        if not self._pins:
+            self._call.out.confirm(f"Is that what {compare_with} shows? It will be pinned.", yes=self._yes)
+        elif not {fingerprint, fingerprint.replace(":", "")} & {*self._pins, *map(str.upper, self._pins)}:
+            raise Refusal(
+                "WrongFingerprint", "That is not a fingerprint that you gave. Nothing was sent to the host."
+            )
+
+    async def ssh(self, login: str) -> dict[str, Any]:
+        user, host, port = address(login if "://" in login else f"ssh://{login}", 22)
+        if not user or not self._ssh_key:
+            raise BadRequest(f"SSH to {host} needs USER@{host}, and --ssh-key.")
+        key_secret = self.secret("ssh", {"ssh-privatekey": self._ssh_key.read_bytes()})
+        try:
+            host_key, fingerprint = await pinning.ssh_host_key(host, port)
+        except BackendError as error:
+            raise Refusal("HostUnreachable", str(error)) from None
+        self.trust(f"The host key of {host}", fingerprint, "`ssh-keygen -lf` of its key in /etc/ssh there")
+        return {"host": host, "port": port, "user": user, "keySecret": key_secret, "hostKeys": [host_key]}
+
+    async def add(
+        self, backend: str, settings: dict[str, Any], guests: list[str] | None, secrets_namespace: str
+    ) -> None:
+        session, name = self._call.session, self._name
+        access = [
+            {"namespaces": [session.namespace], "guests": guests or ["*"], "classes": ["default", "fine"]}
+        ]
+        host = await add_host(
+            session, name, {backend: settings, "access": access}, self.secrets, secrets_namespace
+        )
+        found = len(await session.guests(name))
+        nodes = host.status.nodes or []
+        self._call.out.result(
+            {
+                "name": name,
+                "ways": host.status.ways,
+                "nodes": nodes,
+                "guests": found,
+                "caveats": self.caveats,
+            },
+            f"The host {name} answers. Guests open to the namespace {session.namespace}: {found}.",
+            *(
+                f"Node {node.name} has {size_in_words(node.total)}; free: {size_in_words(node.free)}."
+                for node in nodes
+            ),
+            f"Resizes: {ways_in_words(host.status.ways)}.",
+            *self.caveats,
+            f"Next: boxctl adopt {name}",
+        )
+
+
+def pairs(terms: list[str] | None) -> list[tuple[str, str]]:
+    if wrong := [term for term in terms or () if "=" not in term]:
+        raise BadRequest(f"{wrong[0]!r} is not NAME=USER@HOST.")
+    return [(name, login) for name, _, login in (term.partition("=") for term in terms or ())]
+
+
+def address(url: str, default_port: int) -> tuple[str | None, str, int]:
+    try:
+        parts = urlsplit(url)
+        if parts.hostname and not parts.password:
+            return parts.username, parts.hostname, parts.port or default_port
+    except ValueError:
+        pass
+    raise BadRequest("An address is a host, with perhaps a user and a port, and never a password.")

@@ -1,0 +1,55 @@
+"""host add qemu"""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from boxwright.api.names import OPERATOR_NAMESPACE
+from boxwright.cli.framework import Call, Yes
+from boxwright.cli.hosts.draft import Draft, Guests, Name, Pins, SecretsNamespace, Ssh, SshKey
+from boxwright.client.errors import BadRequest
+
+
+async def add(
+    call: Call,
+    name: Name,
+    folder: Annotated[
+        str, typer.Option(metavar="DIR", help="Has a folder for each VM, as the example launcher wants.")
+    ],
+    start: Annotated[
+        str, typer.Option(metavar="COMMAND", help="Starts a VM; {name} stands for its name.")
+    ] = "",
+    windows: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="The VMs that run Windows.")
+    ] = None,
+    ssh: Ssh = None,
+    ssh_key: SshKey = None,
+    pins: Pins = None,
+    guests: Guests = None,
+    secrets_namespace: SecretsNamespace = OPERATOR_NAMESPACE,
+    yes: Yes = False,
+) -> None:
+    """Add a machine with plain QEMU VMs."""
+    draft = Draft(call, name, ssh_key, pins, yes)
+    files = {
+        "disk": "disk.qcow2",
+        "sizeFile": "size.conf",
+        "qmpSocket": "qmp.sock",
+        "agentSocket": "agent.sock",
+        "pidFile": "qemu.pid",
+        "savedMemory": "saved.mem",
+    }
+    root = folder if ssh else str(Path(folder).absolute())
+    settings: dict[str, Any] = {field: f"{root.rstrip('/')}/{{name}}/{file}" for field, file in files.items()}
+    try:
+        settings |= {"start": shlex.split(start), "windowsGuests": windows or []}
+    except ValueError as error:
+        raise BadRequest(f"--start is not a command: {error}.") from None
+    if ssh:
+        settings["ssh"] = await draft.ssh(ssh)
+    draft.caveats.append(
+        "A running VM needs its guest agent." + ("" if start else " Without --start, none is restarted.")
+    )
+    await draft.add("qemu", settings, guests, secrets_namespace)
