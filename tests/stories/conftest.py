@@ -7,7 +7,7 @@ from concurrent.futures import Future
 import pytest
 
 from boxwright.controller.controller import Controller
-from boxwright.controller.operator import watch
+from boxwright.controller.watching import watch
 from boxwright.kube.client import Kube
 from boxwright_backends.docker.settings import DockerSettings
 from tests.rig.imaginary import ImaginaryHost, SkippingClock

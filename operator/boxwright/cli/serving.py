@@ -4,8 +4,10 @@ import asyncio
 import logging
 import os
 from contextlib import suppress
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, NoReturn
+from urllib.parse import urlsplit
 
 import typer
 
@@ -20,6 +22,11 @@ Resync = Annotated[
 Folder = Annotated[Path, typer.Option("--dir", help="Where the state and the kubeconfig are kept.")]
 
 
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
 def operator(
     ctx: typer.Context,
     resync: Resync = 60,
@@ -29,16 +36,49 @@ def operator(
             metavar="NS", help="Where hosts' Secrets are.", show_default="the pod's, or boxwright-system"
         ),
     ] = None,
+    leader_elect: Annotated[
+        bool,
+        typer.Option(
+            "--leader-elect", help="Work only while holding a Lease, so that replicas can stand by."
+        ),
+    ] = False,
+    host_selector: Annotated[
+        str, typer.Option(metavar="SELECTOR", help="Serve only the BoxHosts with these labels.")
+    ] = "",
+    listen: Annotated[
+        str | None, typer.Option(metavar="ADDRESS:PORT", help="Serve /healthz, /readyz and /metrics here.")
+    ] = None,
+    log_format: Annotated[LogFormat, typer.Option(help="json: one object a line.")] = LogFormat.TEXT,
     context: KubeContext = None,
 ) -> None:
     """Run the controller, on KUBECONFIG or in a pod."""
-    from boxwright.controller.operator import run
+    from pythonjsonlogger.json import JsonFormatter
 
-    _log_as("%(asctime)s %(levelname)s %(message)s")
+    from boxwright.controller.process import run
+    from boxwright.controller.selector import HostSelector
+
     try:
-        context = context or ctx.find_root().params["context"]
-        asyncio.run(run(resync=resync, secrets_namespace=secrets_namespace, context=context))
-    except ApiError as error:
+        hosts = HostSelector(host_selector)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--host-selector") from None
+    _log_as("%(asctime)s %(levelname)s %(message)s")
+    if log_format is LogFormat.JSON:
+        names = {"levelname": "level", "name": "logger"}
+        formatter = JsonFormatter(["levelname", "name", "message"], rename_fields=names, timestamp="time")
+        logging.getLogger().handlers[0].setFormatter(formatter)
+        logging.captureWarnings(True)
+    try:
+        asyncio.run(
+            run(
+                resync=resync,
+                secrets_namespace=secrets_namespace,
+                context=context or ctx.find_root().params["context"],
+                leader_elect=leader_elect,
+                hosts=hosts,
+                listen=_address_and_port(listen) if listen else None,
+            )
+        )
+    except (ApiError, OSError) as error:
         _fail(error)
 
 
@@ -88,6 +128,13 @@ def mcp(ctx: typer.Context, namespace: Namespace = None, context: KubeContext = 
         asyncio.run(serve(kube, namespace or shared["namespace"], os.environ.get("BOXWRIGHT_SELF")))
     except (ApiError, ClientError) as error:
         _fail(error)
+
+
+def _address_and_port(listen: str) -> tuple[str, int]:
+    with suppress(ValueError):
+        if (parts := urlsplit(f"//{listen}")).port:
+            return parts.hostname or "0.0.0.0", parts.port
+    raise typer.BadParameter(f"{listen!r} is not like 127.0.0.1:8080", param_hint="--listen")
 
 
 def _log_as(layout: str) -> None:

@@ -103,7 +103,8 @@ class BoxPass:
 
     async def _execute(self, record: Record, link: Link, *, resume: bool) -> Again:
         context = self._context
-        executor = Executor(record, self._box.guest_name, link.backend, self._writer, context.clock)
+        backend = context.fence.around(link.backend, self._box.spec.host)
+        executor = Executor(record, self._box.guest_name, backend, self._writer, context.clock)
         try:
             result = await (
                 executor.resume(context.owner, was_edited=self._was_edited_since(record))
@@ -121,9 +122,9 @@ class BoxPass:
             return (
                 Again(within=2) if executor.record.step is Step.AWAIT_POWER_OFF else Again(backoff_up_to=60)
             )
-        return await self._end(executor.record, result)
+        return await self._end(executor.record, result, link)
 
-    async def _end(self, record: Record, result: Result) -> Again:
+    async def _end(self, record: Record, result: Result, link: Link) -> Again:
         # The spec is the one that this pass began with. An edit since then has its own pass coming.
         box = self._box.model_copy(update={"status": self._writer.stored.status})
         box = status.ended(box, record, result, self._context.clock.now())
@@ -145,6 +146,7 @@ class BoxPass:
                 if result.outcome is not Outcome.DONE:
                     message = f"{result.message} The file system is tried again shortly."
         await self._publish(found.box, reason, message, despite_edits=True)
+        self._context.tally.count(link.backend_name, record, result, self._context.clock.now())
         await self._writer.set_finalizer(present=False)
         return again
 
@@ -166,7 +168,8 @@ class BoxPass:
         else:
             try:
                 async with found.link.in_use():
-                    await found.link.backend.grow_file_system(situation.guest)
+                    backend = self._context.fence.around(found.link.backend, box.spec.host)
+                    await backend.grow_file_system(situation.guest)
             except BackendError as error:
                 reason = Reason.RESIZING
                 message = f"The file system has yet to fill its disk, and is tried again by itself. {error}"

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from boxwright.controller.events import Events
 from boxwright.controller.links import Links
+from boxwright.controller.metrics import Tally
 from boxwright.controller.store import Key, Store
+from boxwright.controller.tenure import Fence
 from boxwright.kube.client import Kube
 from boxwright.resize.clock import Clock
 from boxwright.resize.room import Ledger
@@ -18,6 +20,8 @@ class Context:
     links: Links
     ledger: Ledger
     events: Events
+    tally: Tally
+    fence: Fence
     clock: Clock
     owner: str
     """Names this process in the records that it writes."""

@@ -5,11 +5,13 @@ import logging
 import random
 import socket
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
+
+from prometheus_client import Metric
 
 from boxwright.api.box import Box
 from boxwright.api.box_class import BoxClass
@@ -24,10 +26,13 @@ from boxwright.controller.events import Events
 from boxwright.controller.guest_list_pass import list_guests
 from boxwright.controller.host_pass import report_host
 from boxwright.controller.links import Links
+from boxwright.controller.metrics import Tally, fleet_gauges, queue_gauge
 from boxwright.controller.plan_pass import answer_plan
 from boxwright.controller.questions import answer_once
 from boxwright.controller.queue import Again, Urgency, WorkQueue
+from boxwright.controller.selector import HostSelector
 from boxwright.controller.store import Key, Store
+from boxwright.controller.tenure import Fence, NotLeading, Tenure
 from boxwright.controller.writer import Superseded
 from boxwright.kube.client import ApiError, Conflict, Kube, NotFound
 from boxwright.resize.clock import Clock
@@ -37,8 +42,9 @@ from boxwright.resize.room import Ledger
 log = logging.getLogger(__name__)
 
 WORKERS_A_HOST = 8
-_GRACE_SECONDS = 20
-_PRUNE_SECONDS = 60
+_RESIZE_GRACE_SECONDS = 20
+_STEP_GRACE_SECONDS = 30
+AUDIT_SECONDS = 60
 _PROBE_WITHIN = 0.5
 
 
@@ -51,8 +57,21 @@ class Job(NamedTuple):
 
 
 class Controller:
-    def __init__(self, kube: Kube, clock: Clock, *, resync: float, secrets_namespace: str) -> None:
+    def __init__(
+        self,
+        kube: Kube,
+        clock: Clock,
+        *,
+        resync: float,
+        secrets_namespace: str,
+        tenure: Tenure | None = None,
+        hosts: HostSelector | None = None,
+    ) -> None:
         self.store = store = Store()
+        self.is_started = self.is_stopping = False
+        self._tenure = tenure or Tenure()
+        self._hosts = hosts or HostSelector()
+        self._others_hosts: set[str] = set()
         self._resync = resync
         self._queue = WorkQueue(self._work, self._lane_of, WORKERS_A_HOST)
         self._in_doubt: set[Key] = set()
@@ -63,6 +82,8 @@ class Controller:
             links=Links(kube, secrets_namespace),
             ledger=Ledger(),
             events=Events(kube, clock),
+            tally=Tally(),
+            fence=Fence(self._tenure, lambda host: host not in self._others_hosts),
             clock=clock,
             owner=f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}",
             wake_box=lambda key: self._queue.add(Job(BOXES, key)),
@@ -80,34 +101,62 @@ class Controller:
         for table in self.store.tables:
             await table.load(self._context.kube)
         self._background = [
-            asyncio.create_task(work) for work in (self._context.events.post_for_ever(), self._prune())
+            asyncio.create_task(work) for work in (self._context.events.post_for_ever(), self._audit())
         ]
         self._queue.open()
+        self.is_started = True
 
     async def stop(self) -> None:
-        log.info("Stopping once the passes in flight have ended.")
-        await self._queue.close(_GRACE_SECONDS)
+        """Resizes in flight get time to end; then a step under way does. The next operator does the rest."""
+        log.info("Stopping once the resizes in flight have ended.")
+        self.is_stopping = True
+        await self._queue.drain(self._is_resizing, _RESIZE_GRACE_SECONDS)
+        await self._context.fence.close(_STEP_GRACE_SECONDS)
+        await self._queue.close()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._context.events.flush(), 2)
         for task in self._background:
             task.cancel()
         await self._context.links.close()
 
-    async def _prune(self) -> None:
+    def why_unwell(self) -> str | None:
+        """What a new process would mend. An outage of a host or of the API server is not that."""
+        if not self.is_stopping and any(task.done() for task in self._background):
+            return "A background task has ended."
+        if stuck := [table.kind.plural for table in self.store.tables if table.is_watch_stuck]:
+            return f"The API server answers, but the watch on {' and '.join(stuck)} brings nothing."
+        return None
+
+    def metrics(self) -> Iterator[Metric]:
+        yield from self._context.tally.registry.collect()
+        if self.is_started:
+            yield from fleet_gauges(self.store, self._others_hosts, self._context.clock.now())
+            yield queue_gauge(self._queue.depths)
+
+    async def _audit(self) -> None:
         while True:
-            await asyncio.sleep(_PRUNE_SECONDS)
+            await asyncio.sleep(AUDIT_SECONDS)
             with suppress(ApiError):
                 for table in self.store.tables:
-                    await table.prune(self._context.kube)
+                    await table.audit(self._context.kube)
 
-    def _lane_of(self, job: Job) -> object:
+    def _is_resizing(self, job: Job) -> bool:
+        return job.kind is BOXES and job.key in self._context.ledger.on(self._host_of(job) or "")
+
+    def _host_of(self, job: Job) -> str | None:
+        if job.kind is HOSTS:
+            return job.key[1]
         if job.kind is BOXES and (box := self.store.boxes.get(job.key)):
             return box.spec.host
         if job.kind is PLANS and (plan := self.store.plans.get(job.key)):
             return plan.spec.desired.host
         if job.kind is GUEST_LISTS and (listing := self.store.guest_lists.get(job.key)):
             return listing.spec.host
-        return job
+        return None
+
+    def _lane_of(self, job: Job) -> object:
+        """A host's probe has a lane of its own: it must not wait behind calls that hang."""
+        return job if job.kind is HOSTS else self._host_of(job) or job
 
     async def _work(self, job: Job) -> Again:
         passes: dict[Kind, Callable[[Key], Awaitable[Again | None]]] = {
@@ -116,17 +165,27 @@ class Controller:
             PLANS: partial(answer_once, self.store.plans, answer_plan, self._context),
             GUEST_LISTS: partial(answer_once, self.store.guest_lists, list_guests, self._context),
         }
+        if self._host_of(job) in self._others_hosts:
+            return await self._leave_to_others(job)
         try:
+            self._tenure.check()
             again = await passes[job.kind](job.key)
         except (Conflict, NotFound, Superseded):
             # The object moved on under the pass, and the watch is about to say how.
             return Again(backoff_up_to=5)
-        except (ApiError, CannotRecord) as error:
+        except (ApiError, CannotRecord, NotLeading) as error:
             log.warning("The pass over %s stopped. %s", job, error)
             return Again(backoff_up_to=5)
         if again is None:
             return Again()
         return replace(again, within=min(again.within, self._resync * random.uniform(0.8, 1)))
+
+    async def _leave_to_others(self, job: Job) -> Again:
+        if job.kind is HOSTS:
+            await self._context.links.drop(job.key[1])
+        elif job.kind is BOXES:
+            self._context.ledger.release(job.key)
+        return Again()
 
     async def _pass_over_box(self, key: Key) -> Again | None:
         """None, as from each of these, if the object is gone."""
@@ -169,9 +228,22 @@ class Controller:
             self._wake(self.store.boxes.under("reason", Reason.GUEST_CLAIMED))
 
     def _host_changed(self, old: BoxHost | None, new: BoxHost | None) -> None:
-        if (host := new or old) and _was_edited(old, new):
+        host = new or old
+        assert host
+        if self._changed_hands(host.metadata.name, new) or _was_edited(old, new):
             self._queue.add_anew(Job(HOSTS, host.key))
             self._wake_users_of(host)
+
+    def _changed_hands(self, name: str, host: BoxHost | None) -> bool:
+        """A host that does not exist is every operator's, so that one of them says so."""
+        is_others = host is not None and not self._hosts.matches(host.metadata.labels)
+        if is_others == (name in self._others_hosts):
+            return False
+        self._others_hosts ^= {name}
+        for box in self.store.boxes.under("host", name):
+            if box.status.resize:
+                self._context.ledger.enter(box.key, name, box.status.resize)
+        return True
 
     def _class_changed(self, old: BoxClass | None, new: BoxClass | None) -> None:
         if (box_class := new or old) and _was_edited(old, new):

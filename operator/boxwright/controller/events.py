@@ -56,7 +56,8 @@ class Events:
         self._waiting: asyncio.Queue[tuple[Box, str, str]] = asyncio.Queue(_MOST_WAITING)
 
     def tell(self, box: Box, reason: str, message: str) -> None:
-        log.info("%s: %s: %s", "/".join(box.key), reason, " ".join(message.splitlines()))
+        about = {"box": "/".join(box.key), "host": box.spec.host, "reason": reason}
+        log.info("%s: %s: %s", about["box"], reason, " ".join(message.splitlines()), extra=about)
         if not self._waiting.full():
             self._waiting.put_nowait((box, reason, message))
 

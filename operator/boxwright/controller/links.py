@@ -26,7 +26,8 @@ def not_understood(error: Exception) -> BackendError:
 class Link:
     """One backend, made from one version of a host's settings and Secrets."""
 
-    def __init__(self, backend: Backend, secrets: Secrets) -> None:
+    def __init__(self, backend_name: str, backend: Backend, secrets: Secrets) -> None:
+        self.backend_name = backend_name
         self.backend = backend
         self.secrets = secrets
         self.nodes: dict[str, Node] = {}
@@ -116,7 +117,7 @@ class Links:
             raise Refused(f"Its Secret cannot be read. {error}") from error
         if old and old.secrets == secrets:
             return old
-        link = self._links[name] = Link(settings.connect(secrets), secrets)
+        link = self._links[name] = Link(str(host.spec.backend_name), settings.connect(secrets), secrets)
         if old:
             await old.retire()
         return link

@@ -1,79 +1,86 @@
-"""Running the controller under kopf, which does the watching."""
+"""The operator as a process: it stands by, leads, and starts over if it loses its Lease."""
 
 import asyncio
-import itertools
 import logging
-from collections.abc import Awaitable, Callable
-from typing import Any
-
-import kopf
+import os
+import signal
+import socket
+import sys
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from boxwright.api.names import OPERATOR_NAMESPACE, OPERATOR_READY
 from boxwright.controller.controller import Controller
-from boxwright.controller.store import Table
+from boxwright.controller.election import Election
+from boxwright.controller.endpoints import Endpoints
+from boxwright.controller.selector import HostSelector
+from boxwright.controller.tenure import Tenure
+from boxwright.controller.watching import watch
 from boxwright.kube.client import ApiError, Kube, NotFound
 from boxwright.resize.clock import Clock
 
 log = logging.getLogger(__name__)
 
-
-async def run(*, resync: float, secrets_namespace: str | None, context: str | None) -> None:
-    """Until SIGINT or SIGTERM. Raises ApiError if it cannot begin."""
-    async with Kube(context=context) as kube:
-        namespace = secrets_namespace or kube.pod_namespace or OPERATOR_NAMESPACE
-        controller = Controller(kube, Clock(), resync=resync, secrets_namespace=namespace)
-        try:
-            await controller.start()
-        except NotFound as error:
-            raise ApiError("Boxwright's CRDs are not installed. Run: kubectl apply -f crds/") from error
-        log.info(OPERATOR_READY)
-        await watch(controller, kube)
+# Kept across starting over, so that after an outage the old leader need not wait for its own Lease.
+_IDENTITY = "BOXWRIGHT_FORMER_LEADER"
 
 
-async def watch(controller: Controller, kube: Kube, until: asyncio.Event | None = None) -> None:
-    """Feed a started controller until a signal or the event, then stop it."""
-    registry, settings = kopf.OperatorRegistry(), kopf.OperatorSettings()
-    settings.posting.enabled = False
-    settings.scanning.disabled = True
-    # An outage of the API server is waited out, however long.
-    settings.networking.error_backoffs = itertools.repeat(1)
-    settings.watching.connect_timeout = 10
+async def run(
+    *,
+    resync: float,
+    secrets_namespace: str | None,
+    context: str | None,
+    leader_elect: bool = False,
+    hosts: HostSelector | None = None,
+    listen: tuple[str, int] | None = None,
+) -> None:
+    """Until SIGINT or SIGTERM. Raises ApiError if it cannot begin, and OSError if it cannot listen."""
+    hosts, task = hosts or HostSelector(), asyncio.current_task()
+    assert task
+    # kopf takes these over once the work begins.
+    for stop_signal in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(stop_signal, task.cancel)
+    if _IDENTITY in os.environ:
+        log.warning("The Lease was lost, so all work was dropped. The next leader goes on from the records.")
+    identity = os.environ.pop(_IDENTITY, f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}")
 
-    # Only event handlers: kopf's others would add finalizers and annotations, and diff against
-    # the last spec where we compare with the guest.
-    for table in controller.store.tables:
-        resource = (table.kind.api_version, table.kind.plural)
-        kopf.on.event(*resource, id=table.kind.plural, registry=registry)(_feeding(table))
-        if table.selector:
-            settings.watching.label_selectors[resource] = table.selector
+    def start_over() -> None:
+        # Nothing less stops the threads of blocking clients in the middle of their calls.
+        if controller.is_stopping:
+            os._exit(1)
+        os.execve(sys.executable, sys.orig_argv, {**os.environ, _IDENTITY: identity})
 
-    @kopf.on.login(registry=registry)
-    async def log_in(**_: Any) -> kopf.ConnectionInfo:
-        await kube.log_in()
-        scheme, _space, token = (await kube.authorization() or "").partition(" ")
-        known = kube.configuration
-        return kopf.ConnectionInfo(
-            server=known.host,
-            ca_path=known.ssl_ca_cert,
-            insecure=not known.verify_ssl,
-            certificate_path=known.cert_file,
-            private_key_path=known.key_file,
-            scheme=scheme or None,
-            token=token or None,
-            proxy_url=known.proxy,
-        )
-
-    @kopf.on.cleanup(registry=registry)
-    async def stop(**_: Any) -> None:
-        await controller.stop()
-
-    await kopf.operator(
-        registry=registry, settings=settings, clusterwide=True, standalone=True, stop_flag=until
-    )
+    with suppress(asyncio.CancelledError):
+        async with Kube(context=context) as kube, AsyncExitStack() as serving, AsyncExitStack() as leading:
+            namespace = secrets_namespace or kube.pod_namespace or OPERATOR_NAMESPACE
+            election = Election(kube, kube.pod_namespace or namespace, hosts.lease_name, identity, start_over)
+            controller = Controller(
+                kube,
+                Clock(),
+                resync=resync,
+                secrets_namespace=namespace,
+                tenure=election if leader_elect else Tenure(),
+                hosts=hosts,
+            )
+            if listen:
+                await serving.enter_async_context(Endpoints(controller, hosts.lease_name).served_at(*listen))
+            if leader_elect:
+                await leading.enter_async_context(_elected(election))
+            try:
+                await controller.start()
+            except NotFound as error:
+                raise ApiError("Boxwright's CRDs are not installed. Run: kubectl apply -f crds/") from error
+            log.info(OPERATOR_READY)
+            await watch(controller, kube, afterwards=leading.aclose)
 
 
-def _feeding(table: Table[Any]) -> Callable[..., Awaitable[None]]:
-    async def feed(event: kopf.RawEvent, **_: Any) -> None:
-        table.hear(dict(event["object"]), deleted=event["type"] == "DELETED")
-
-    return feed
+@asynccontextmanager
+async def _elected(election: Election) -> AsyncIterator[None]:
+    await election.win()
+    renewing = asyncio.create_task(election.renew_for_ever())
+    try:
+        yield
+    finally:
+        renewing.cancel()
+        await election.resign()

@@ -7,6 +7,7 @@ import logging
 import math
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Generic, TypeVar
@@ -73,11 +74,21 @@ class WorkQueue(Generic[J]):
             timer.cancel()
         self._timers[job] = loop.call_later(seconds, self._ring, job)
 
-    async def close(self, grace: float) -> None:
-        """Begin nothing more, and give the running passes time to end."""
+    @property
+    def depths(self) -> Counter[Urgency]:
+        return Counter(self._wanted.values())
+
+    async def drain(self, matters: Callable[[J], bool], grace: float) -> None:
+        """Begin nothing more, and give the running passes that matter time to end."""
+        self._is_open = False
+        with suppress(TimeoutError):
+            async with asyncio.timeout(grace):
+                while running := [task for job, task in self._running.items() if matters(job)]:
+                    await asyncio.wait(running)
+
+    async def close(self) -> None:
         self._is_open = False
         if running := list(self._running.values()):
-            await asyncio.wait(running, timeout=grace)
             for task in running:
                 task.cancel()
             await asyncio.wait(running)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Generic, TypeAlias, TypeVar
 
 from pydantic import ValidationError
@@ -40,6 +40,12 @@ class Table(Generic[R]):
         self._filed_under = filed_under
         self._objects: dict[Key, R] = {}
         self._index: defaultdict[Hashable, set[Key]] = defaultdict(set)
+        self._newest_heard = self._newest_listed = 0
+        self.is_watch_stuck = False
+        """What one audit listed had still not been heard of at the next."""
+
+    def __iter__(self) -> Iterator[R]:
+        return iter(self._objects.values())
 
     @property
     def keys(self) -> list[Key]:
@@ -55,6 +61,7 @@ class Table(Generic[R]):
         metadata = raw["metadata"]
         key = _key(raw)
         old = self._objects.get(key)
+        self._newest_heard = max(self._newest_heard, int(metadata["resourceVersion"]))
         if deleted:
             if old and old.metadata.uid == metadata["uid"]:
                 self._replace(key, None)
@@ -89,11 +96,14 @@ class Table(Generic[R]):
         async for raw in kube.each(self.kind, selector=self.selector):
             self.hear(raw)
 
-    async def prune(self, kube: Kube) -> None:
+    async def audit(self, kube: Kube) -> None:
         """kopf reports no deletion that happened while its watch was broken."""
-        missing = dict(self._objects)
+        missing, newest = dict(self._objects), 0
         async for raw in kube.each(self.kind, selector=self.selector):
             missing.pop(_key(raw), None)
+            newest = max(newest, int(raw["metadata"]["resourceVersion"]))
+        self.is_watch_stuck = self._newest_heard < min(self._newest_listed, newest)
+        self._newest_listed = newest
         for known in missing.values():
             self._forget(known)
 

@@ -48,6 +48,7 @@ class BoxWriter:
         metadata = self.stored.metadata
         if (FINALIZER in metadata.finalizers) == present:
             return
+        self._context.fence.check(self.stored.spec.host)
         finalizers = [name for name in metadata.finalizers if name != FINALIZER] + [FINALIZER] * present
         patch = {"metadata": {"finalizers": finalizers, "resourceVersion": metadata.resource_version}}
         self.stored = self._context.store.boxes.learn(
@@ -59,6 +60,7 @@ class BoxWriter:
         body = box.status.model_dump(mode="json", exclude_none=True)
         version = before.metadata.resource_version
         while True:
+            self._context.fence.check(box.spec.host)
             try:
                 self.stored = boxes.learn(await kube.put_status(BOXES, *box.key, version, body))
                 break

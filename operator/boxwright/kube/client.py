@@ -159,6 +159,11 @@ class Kube:
         path = _path(kind, body["metadata"].get("namespace", ""), body["metadata"]["name"])
         return await self._request("PATCH", path, body, "apply-patch+yaml", {"force": "true"})
 
+    async def replace(self, kind: Kind, body: Json) -> Json:
+        """If the object is still at the body's resourceVersion."""
+        path = _path(kind, body["metadata"].get("namespace", ""), body["metadata"]["name"])
+        return await self._request("PUT", path, body)
+
     async def merge(
         self, kind: Kind, namespace: str, name: str, patch: Json, *, dry_run: bool = False
     ) -> Json:

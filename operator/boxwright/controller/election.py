@@ -1,0 +1,129 @@
+"""Leader election on a Lease. No machine's clock is compared with another's."""
+
+import asyncio
+import logging
+import math
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from boxwright.api.names import LEASES
+from boxwright.controller.tenure import NotLeading, Tenure
+from boxwright.kube.client import ApiError, Conflict, Denied, Json, Kube, NotFound
+
+log = logging.getLogger(__name__)
+
+_LEASE_SECONDS = 15
+# The rest of the Lease is for calls that were already on their way.
+_TENURE_SECONDS = 10
+_RENEW_SECONDS = 2
+_STANDBY_SECONDS = 0.5
+_CALL_SECONDS = 3
+
+
+class Election(Tenure):
+    def __init__(
+        self, kube: Kube, namespace: str, name: str, identity: str, on_loss: Callable[[], object]
+    ) -> None:
+        """`on_loss` must end this process's work at once. It runs as a signal handler, so that a process
+        which wakes from a freeze meets it before anything else, even in the middle of a backend's call."""
+        self._kube = kube
+        self._where = (namespace, name)
+        self._identity = identity
+        self._on_loss = on_loss
+        self._renewed = (-math.inf, -math.inf)
+        self._seen = ("", 0.0)
+        self._last_problem = ""
+
+    def check(self) -> None:
+        # Only the wall clock counts the time for which the whole machine was suspended.
+        if max(time.monotonic() - self._renewed[0], time.time() - self._renewed[1]) > _TENURE_SECONDS:
+            raise NotLeading("The Lease was not renewed in time.")
+
+    async def win(self) -> None:
+        signal.signal(signal.SIGALRM, lambda *_: self._on_loss())
+        log.info("Standing by for the Lease %s/%s, as %s.", *self._where, self._identity)
+        while not await self._claim():
+            await asyncio.sleep(_STANDBY_SECONDS)
+        log.info("Leading.")
+
+    async def renew_for_ever(self) -> None:
+        while True:
+            await asyncio.sleep(_RENEW_SECONDS)
+            while (is_ours := await self._claim()) is None:
+                await asyncio.sleep(_STANDBY_SECONDS)
+            if not is_ours:
+                signal.alarm(0)
+                self._on_loss()
+
+    async def resign(self) -> None:
+        """Once nothing is under way, so that a standby need not wait for the Lease to lapse."""
+        signal.alarm(0)
+        self._renewed = (-math.inf, -math.inf)
+        with suppress(ApiError, TimeoutError):
+            async with asyncio.timeout(_CALL_SECONDS):
+                lease = await self._kube.get(LEASES, *self._where)
+                if _holder(lease) == self._identity:
+                    await self._update(lease, {"holderIdentity": None})
+
+    async def _claim(self) -> bool | None:
+        """Whether the Lease is now ours. None: the API server did not say."""
+        began = (time.monotonic(), time.time())
+        try:
+            async with asyncio.timeout(_CALL_SECONDS):
+                if not await self._write_if_free():
+                    return False
+        except Conflict:
+            return None
+        except (ApiError, TimeoutError) as error:
+            self._report(error)
+            return None
+        self._renewed, self._last_problem = began, ""
+        signal.setitimer(signal.ITIMER_REAL, max(0.001, began[0] + _TENURE_SECONDS - time.monotonic()))
+        return True
+
+    async def _write_if_free(self) -> bool:
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        spec: Json = {
+            "holderIdentity": self._identity,
+            "leaseDurationSeconds": _LEASE_SECONDS,
+            "renewTime": now,
+        }
+        try:
+            lease = await self._kube.get(LEASES, *self._where)
+        except NotFound:
+            # A leader whose Lease was deleted may still be at work.
+            if self._seen[0] and self._renewed[0] == -math.inf and not self._has_lapsed("deleted"):
+                return False
+            body = {"metadata": {"name": self._where[1]}, "spec": spec | {"acquireTime": now}}
+            await self._kube.create(LEASES, self._where[0], body)
+            return True
+        if (holder := _holder(lease)) != self._identity:
+            if holder and not self._has_lapsed(lease["metadata"]["resourceVersion"]):
+                return False
+            transitions = lease.get("spec", {}).get("leaseTransitions", 0) + 1
+            spec |= {"acquireTime": now, "leaseTransitions": transitions}
+        await self._update(lease, spec)
+        return True
+
+    def _has_lapsed(self, version: str) -> bool:
+        if version != self._seen[0]:
+            self._seen = (version, time.monotonic())
+        return time.monotonic() - self._seen[1] > _LEASE_SECONDS
+
+    async def _update(self, lease: Json, spec: Json) -> None:
+        await self._kube.replace(LEASES, {**lease, "spec": lease.get("spec", {}) | spec})
+
+    def _report(self, error: Exception) -> None:
+        problem = str(error) or "The API server does not answer."
+        if problem != self._last_problem:
+            level = logging.ERROR if isinstance(error, Denied | NotFound) else logging.WARNING
+            log.log(level, "The Lease %s/%s cannot be claimed. %s", *self._where, problem)
+        self._last_problem = problem
+
+
+def _holder(lease: Json) -> str | None:
+    holder: str | None = lease.get("spec", {}).get("holderIdentity")
+    return holder

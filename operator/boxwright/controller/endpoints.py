@@ -1,0 +1,43 @@
+"""/healthz, /readyz and /metrics. They share the controller's event loop, and so fall silent with it."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, Metric, generate_latest
+
+from boxwright.controller.controller import Controller
+from boxwright.controller.metrics import leader_gauge
+
+
+class Endpoints:
+    def __init__(self, controller: Controller, lease: str) -> None:
+        self._controller = controller
+        self._lease = lease
+
+    @asynccontextmanager
+    async def served_at(self, address: str, port: int) -> AsyncIterator[None]:
+        app = web.Application()
+        # A standby is ready too: a rolling update would otherwise wait for ever.
+        app.router.add_get("/readyz", self._health)
+        app.router.add_get("/healthz", self._health)
+        app.router.add_get("/metrics", self._metrics)
+        runner = web.AppRunner(app, access_log=None, keepalive_timeout=1, shutdown_timeout=1)
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, address, port).start()
+            yield
+        finally:
+            await runner.cleanup()
+
+    def collect(self) -> Iterator[Metric]:
+        yield from PROCESS_COLLECTOR.collect()
+        yield leader_gauge(self._lease, is_leading=self._controller.is_started)
+        yield from self._controller.metrics()
+
+    async def _health(self, _: web.Request) -> web.Response:
+        why = self._controller.why_unwell()
+        return web.Response(status=500 if why else 200, text=f"{why or 'ok'}\n")
+
+    async def _metrics(self, _: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(self), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})

@@ -1,0 +1,68 @@
+"""Running the controller under kopf, which does the watching."""
+
+import asyncio
+import itertools
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import kopf
+
+from boxwright.controller.controller import Controller
+from boxwright.controller.store import Table
+from boxwright.kube.client import Kube
+
+
+async def watch(
+    controller: Controller,
+    kube: Kube,
+    until: asyncio.Event | None = None,
+    afterwards: Callable[[], Awaitable[None]] | None = None,
+) -> None:
+    """Feed a started controller until a signal or the event, then stop it."""
+    registry, settings = kopf.OperatorRegistry(), kopf.OperatorSettings()
+    settings.posting.enabled = False
+    settings.scanning.disabled = True
+    # An outage of the API server is waited out, however long.
+    settings.networking.error_backoffs = itertools.repeat(1)
+    settings.watching.connect_timeout = 10
+
+    # Only event handlers: kopf's others would add finalizers and annotations, and diff against
+    # the last spec where we compare with the guest.
+    for table in controller.store.tables:
+        resource = (table.kind.api_version, table.kind.plural)
+        kopf.on.event(*resource, id=table.kind.plural, registry=registry)(_feeding(table))
+        if table.selector:
+            settings.watching.label_selectors[resource] = table.selector
+
+    @kopf.on.login(registry=registry)
+    async def log_in(**_: Any) -> kopf.ConnectionInfo:
+        await kube.log_in()
+        scheme, _space, token = (await kube.authorization() or "").partition(" ")
+        known = kube.configuration
+        return kopf.ConnectionInfo(
+            server=known.host,
+            ca_path=known.ssl_ca_cert,
+            insecure=not known.verify_ssl,
+            certificate_path=known.cert_file,
+            private_key_path=known.key_file,
+            scheme=scheme or None,
+            token=token or None,
+            proxy_url=known.proxy,
+        )
+
+    @kopf.on.cleanup(registry=registry)
+    async def stop(**_: Any) -> None:
+        await controller.stop()
+        if afterwards:
+            await afterwards()
+
+    await kopf.operator(
+        registry=registry, settings=settings, clusterwide=True, standalone=True, stop_flag=until
+    )
+
+
+def _feeding(table: Table[Any]) -> Callable[..., Awaitable[None]]:
+    async def feed(event: kopf.RawEvent, **_: Any) -> None:
+        table.hear(dict(event["object"]), deleted=event["type"] == "DELETED")
+
+    return feed
