@@ -54,7 +54,7 @@ def operator(
     """Run the controller, on KUBECONFIG or in a pod."""
     from pythonjsonlogger.json import JsonFormatter
 
-    from boxwright.controller.process import run
+    from boxwright.controller.operator import run
     from boxwright.controller.selector import HostSelector
 
     try:
