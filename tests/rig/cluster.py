@@ -92,18 +92,19 @@ class Cluster:
 class Operator:
     """`boxctl operator`, as a process that can be killed."""
 
-    def __init__(self, plane):
+    def __init__(self, plane, kubeconfig=None):
         self._plane = plane
+        self._kubeconfig = kubeconfig or plane.kubeconfig
         self._arguments = None
         self.server = None
 
-    def start(self, resync=3600):
+    def start(self, resync=3600, *more):
         """A long resync by default, so that no test passes by waiting for one."""
-        arguments = ["--resync", str(resync)]
+        arguments = ["--resync", str(resync), *more]
         if not (self.server and self.server.is_running and self._arguments == arguments):
             self.stop()
             self._arguments = arguments
-            self.server = start_operator(self._plane.kubeconfig, self._plane.logs / "operator.log", arguments)
+            self.server = start_operator(self._kubeconfig, self._plane.logs / "operator.log", arguments)
             self.server.wait_until(lambda: OPERATOR_READY in self.server.output())
 
     def stop(self):
