@@ -1,13 +1,30 @@
-"""What an administrator declares about the host."""
+"""How to reach a FreeBSD host, and where it keeps its jails."""
 
-from boxwright_backends.contract import Backend, Refused
+from pydantic import Field
+
+from boxwright_backends.contract import Backend
 from boxwright_backends.settings import BackendSettings, Secrets
-from boxwright_backends.shell.settings import SshSettings
+from boxwright_backends.shell.settings import SshSettings, open_shell
+
+NAME = "{name}"
 
 
 class JailSettings(BackendSettings):
     ssh: SshSettings | None = None
-    """How to log in."""
+    """How to log in, as root. Without it, the jails are on the operator's own machine."""
+    dataset: str | None = Field(
+        default=None,
+        max_length=255,
+        pattern=r"^[A-Za-z][A-Za-z0-9_.:-]*/[A-Za-z0-9_.:/-]*\{name\}[A-Za-z0-9_.:/-]*$",
+    )
+    """The ZFS dataset whose quota is a jail's disk, with {name} for the jail's name: zroot/jails/{name}.
+    A jail that has this dataset and does not run is Stopped. Without it, a jail's dataset is the one
+    mounted at its path, and only running jails are found."""
+
+    def secret_names(self) -> list[str]:
+        return [self.ssh.key_secret] if self.ssh else []
 
     def connect(self, secrets: Secrets) -> Backend:
-        raise Refused("This backend is not built yet.")
+        from boxwright_backends.jail.backend import JailBackend
+
+        return JailBackend(self, open_shell(self.ssh, secrets))

@@ -1,8 +1,47 @@
 """host add jail"""
 
-from boxwright.cli.framework import Call
+from typing import Annotated, Any
+
+import typer
+
+from boxwright.api.names import OPERATOR_NAMESPACE
+from boxwright.cli.framework import Call, Yes
+from boxwright.cli.hosts.draft import Draft, Guests, Name, Pins, SecretsNamespace, Ssh, SshKey
 from boxwright.client.errors import BadRequest
+from boxwright_backends.jail.settings import NAME
 
 
-async def add(call: Call) -> None:
-    raise BadRequest("This backend is not built yet.")
+async def add(
+    call: Call,
+    name: Name,
+    dataset: Annotated[
+        str | None,
+        typer.Option(
+            metavar="POOL/PATH",
+            help="Each jail's ZFS dataset; {name} stands for its name. Default: the one at the jail's path.",
+        ),
+    ] = None,
+    ssh: Ssh = None,
+    ssh_key: SshKey = None,
+    pins: Pins = None,
+    guests: Guests = None,
+    secrets_namespace: SecretsNamespace = OPERATOR_NAMESPACE,
+    yes: Yes = False,
+) -> None:
+    """Add a FreeBSD machine with jails."""
+    draft = Draft(call, name, ssh_key, pins, yes)
+    settings: dict[str, Any] = {}
+    if dataset is not None:
+        if NAME not in dataset or dataset.startswith("/"):
+            raise BadRequest(f"--dataset is a ZFS dataset with {NAME} in it, like zroot/jails/{NAME}.")
+        settings["dataset"] = dataset
+    else:
+        draft.caveats.append("Without --dataset, a stopped jail is not found.")
+    if ssh:
+        settings["ssh"] = await draft.ssh(ssh)
+    draft.caveats += [
+        "Cores and memory need kern.racct.enable=1 in /boot/loader.conf, and a reboot after it is set.",
+        "The memory cap is soft: a jail over it is paged out, and nothing is denied or killed.",
+        "A reboot clears the caps on cores and memory. A Box with drift: Correct puts them back.",
+    ]
+    await draft.add("jail", settings, guests, secrets_namespace)

@@ -1,0 +1,137 @@
+"""The primitives, for jails."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from boxwright_backends.contract import (
+    Abilities,
+    Backend,
+    Bound,
+    Guest,
+    GuestNotFound,
+    Measurement,
+    Node,
+    NotAnswering,
+    Refused,
+    Supply,
+    Way,
+)
+from boxwright_backends.jail import rctl, zfs
+from boxwright_backends.jail.host import Host, Look
+from boxwright_backends.jail.jail import ABILITIES, NO_RESTART, Jail, all_jails, is_jail_name, node_name
+from boxwright_backends.jail.settings import NAME, JailSettings
+from boxwright_backends.shell.runner import Shell
+from boxwright_backends.sizes import CORE, MI, UNLIMITED, Amount, Part, Size, parse_exact, round_up
+
+
+class JailBackend(Backend):
+    abilities = ABILITIES
+
+    def __init__(self, settings: JailSettings, shell: Shell) -> None:
+        self._host = Host(shell)
+        self._template = settings.dataset
+
+    async def capacity(self) -> Sequence[Node]:
+        look = await self._host.look()
+        self.abilities = _host_abilities(look)
+        caps = {
+            jail.identity: int(cap)
+            for jail in all_jails(look, self._template)
+            if jail.running and (cap := jail.size[Part.MEMORY]) != UNLIMITED
+        }
+        pools = {dataset.name: dataset.as_supply() for dataset in look.datasets if not dataset.ancestors}
+        return [Node(node_name(look), look.cpus * CORE, Supply(look.memory, sum(caps.values()), caps), pools)]
+
+    async def list_guests(self) -> Sequence[Guest]:
+        return [jail.as_guest() for jail in all_jails(await self._host.look(), self._template)]
+
+    async def observe(self, name: str) -> Guest:
+        return (await self._jail(name)).as_guest()
+
+    async def examine(self, guest: Guest, wanted: Size) -> Guest:
+        can, quota = guest.abilities[Part.DISK], wanted.get(Part.DISK, UNLIMITED)
+        if quota == UNLIMITED or not can.least:
+            return guest
+        if quota < can.least.amount:
+            # The refusal names this figure, which must not move with every write in the jail.
+            step = max(MI, 2 ** (int(can.least.amount).bit_length() - 5))
+            coarse = min(round_up(can.least.amount, step), guest.size[Part.DISK])
+            can = replace(can, least=replace(can.least, amount=coarse))
+        elif quota > guest.size[Part.DISK]:
+            can = replace(can, most=await self._quota_above(await self._dataset_of(guest)))
+        return replace(guest, abilities={**guest.abilities, Part.DISK: can})
+
+    async def measure(self, guest: Guest) -> Measurement:
+        jail = await self._jail(guest.name, with_use=True)
+        # rctl reports a use of zero for a jail that does not run.
+        if not jail.running:
+            raise NotAnswering("The jail is not running.")
+        notes, in_use = jail.tighter_limits(), jail.look.memory_in_use
+        if in_use is None and not jail.look.why_no_rules:
+            notes.append(f"`rctl -u jail:{jail.name}` does not show memoryuse. Try it on the host.")
+        return Measurement(size=jail.size, memory_in_use=in_use, caveat=" ".join(notes))
+
+    async def set(self, guest: Guest, part: Part, amount: Amount) -> None:
+        if not amount:
+            raise Refused(f"A jail's {part} cannot be zero. To clear the cap, ask for unlimited.")
+        await self._cap(guest, part, amount)
+
+    async def restore(self, guest: Guest, part: Part, setting: str) -> None:
+        await self._cap(guest, part, parse_exact(part, setting))
+
+    async def shut_down(self, guest: Guest) -> None:
+        raise Refused(NO_RESTART)
+
+    async def start(self, guest: Guest) -> None:
+        raise Refused(NO_RESTART)
+
+    async def close(self) -> None:
+        await self._host.close()
+
+    async def _jail(self, name: str, *, with_use: bool = False) -> Jail:
+        if not is_jail_name(name):
+            raise GuestNotFound(
+                f"{name!r} is not a jail's name. Use a name from `jls name`: letters, digits, '_', '.' "
+                "and '-', and not a jail's number."
+            )
+        dataset = (self._template or "").replace(NAME, name)
+        jail = Jail(name, await self._host.look(name, dataset, with_use=with_use), self._template)
+        if not jail.exists:
+            hint = (
+                f"there is no dataset {dataset} of its own"
+                if dataset
+                else "a stopped one is found only if the BoxHost has spec.jail.dataset"
+            )
+            raise GuestNotFound(f"No jail {name!r} is running, and {hint}.")
+        return jail
+
+    async def _dataset_of(self, guest: Guest) -> zfs.Dataset:
+        jail = await self._jail(guest.name)
+        if not jail.dataset or jail.identity != guest.identity:
+            raise GuestNotFound(f"The jail {guest.name} no longer has the dataset that it had.")
+        return jail.dataset
+
+    async def _quota_above(self, dataset: zfs.Dataset) -> Bound | None:
+        ancestors = await self._host.datasets(dataset.ancestors) if dataset.ancestors else []
+        tightest = min(ancestors, key=lambda each: each.quota, default=None)
+        if not tightest or tightest.quota == UNLIMITED:
+            return None
+        why = f"That is the quota of {tightest.name}, which holds its dataset. Raise that one, or ask for less."
+        return Bound(tightest.quota, why)
+
+    async def _cap(self, guest: Guest, part: Part, amount: Amount) -> None:
+        if (can := guest.abilities[part]).grow is Way.NEVER:
+            raise Refused(can.why_never)
+        if part is Part.DISK:
+            await self._host.change(zfs.command_to_cap((await self._dataset_of(guest)).name, amount))
+        else:
+            await self._host.change(rctl.command_to_cap(guest.name, part, amount))
+
+
+def _host_abilities(look: Look) -> dict[Part, Abilities]:
+    abilities = dict(ABILITIES)
+    if look.why_no_rules:
+        abilities |= dict.fromkeys((Part.CORES, Part.MEMORY), Abilities(Way.NEVER, Way.NEVER, look.why_no_rules))
+    if not look.datasets:
+        abilities[Part.DISK] = Abilities(Way.NEVER, Way.NEVER, "The host has no ZFS pool.")
+    return abilities

@@ -1,0 +1,152 @@
+"""One jail, as a look at its host shows it."""
+
+import re
+from dataclasses import replace
+
+from boxwright_backends.contract import Abilities, Bound, Guest, State, Way
+from boxwright_backends.jail import rctl
+from boxwright_backends.jail.host import Look
+from boxwright_backends.jail.settings import NAME
+from boxwright_backends.jail.zfs import Dataset
+from boxwright_backends.sizes import UNLIMITED, Amount, Part, spell
+
+NO_RESTART = "A jail is resized live, and the operator never stops or starts one. Do that on its host."
+_CAP = Abilities(Way.LIVE, Way.LIVE, why_not_unlimited=None)
+ABILITIES = {Part.CORES: replace(_CAP, step=rctl.PERCENT), Part.MEMORY: _CAP, Part.DISK: _CAP}
+
+# To rctl an empty name is every jail and a colon ends it; to jls a number is a jail's id.
+_NAME = re.compile(r"(?![0-9]+$)[A-Za-z0-9_][A-Za-z0-9_.-]{0,254}")
+
+
+def is_jail_name(name: str) -> bool:
+    return bool(_NAME.fullmatch(name))
+
+
+def all_jails(look: Look, template: str | None) -> list["Jail"]:
+    names = set(look.running)
+    if template:
+        pattern = re.compile("(.+)".join(map(re.escape, template.split(NAME))))
+        names |= {match[1] for dataset in look.datasets if (match := pattern.fullmatch(dataset.name))}
+    jails = (Jail(name, look, template) for name in sorted(names) if is_jail_name(name))
+    return [jail for jail in jails if jail.exists]
+
+
+class Jail:
+    def __init__(self, name: str, look: Look, template: str | None) -> None:
+        self.name = name
+        self.look = look
+        self.running = look.running.get(name)
+        self._rules = [rule for rule in look.rules if rule.jail == name]
+        found = self._own_dataset(template)
+        self.dataset = found if isinstance(found, Dataset) else None
+        self._why_no_disk = found if isinstance(found, str) else ""
+
+    @property
+    def exists(self) -> bool:
+        """Rules prove nothing: rctl takes them for any name, and keeps them after the jail is gone."""
+        return bool(self.running or self.dataset)
+
+    @property
+    def identity(self) -> str:
+        # Machines made from one image may share either of the first two.
+        return "/".join([self.look.hostname, self.look.uuid, self.name, self.dataset.guid if self.dataset else ""])
+
+    @property
+    def size(self) -> dict[Part, Amount]:
+        caps = {rule.part: rule.amount for rule in self._rules if rule.is_cap}
+        disk = {Part.DISK: self.dataset.quota} if self.dataset else {}
+        return {Part.CORES: UNLIMITED, Part.MEMORY: UNLIMITED, **caps, **disk}
+
+    def as_guest(self) -> Guest:
+        size = self.size
+        return Guest(
+            identity=self.identity,
+            name=self.name,
+            node=node_name(self.look),
+            storage=self.dataset.pool if self.dataset else None,
+            state=State.RUNNING if self.running else State.STOPPED,
+            boot=f"{self.look.booted_at}/{self.running.jid}" if self.running else "",
+            size=size,
+            abilities={
+                Part.CORES: self._rule_abilities(Part.CORES),
+                Part.MEMORY: self._rule_abilities(Part.MEMORY),
+                Part.DISK: self._disk_abilities(),
+            },
+            settings={part: spell(part, amount) for part, amount in size.items()},
+            why_no_restart=NO_RESTART,
+            restart_seconds=0,
+        )
+
+    def tighter_limits(self) -> list[str]:
+        """A sentence for each limit of someone else's that the jail meets before its own."""
+        size = self.size
+        notes = [
+            f"The rule {rule.text} also applies, and was left as it is."
+            for rule in self._rules
+            if rule.amount < size[rule.part] and not rule.only_reports
+        ]
+        if self.dataset and self.dataset.refquota < self.dataset.quota:
+            refquota = spell(Part.DISK, self.dataset.refquota)
+            notes.append(f"The dataset's refquota of {refquota} also applies, and was left as it is.")
+        return notes
+
+    def _rule_abilities(self, part: Part) -> Abilities:
+        if self.look.why_no_rules:
+            return Abilities(Way.NEVER, Way.NEVER, self.look.why_no_rules)
+        if not (killers := [rule for rule in self._rules if rule.part is part and rule.kills]):
+            return ABILITIES[part]
+        first = min(killers, key=lambda rule: rule.amount)
+        why = (
+            f"The rule {first.text} kills its processes there, whatever the cap. "
+            f"Ask for less, or remove that rule on the host with: rctl -r {first.text}"
+        )
+        return replace(ABILITIES[part], most=Bound(first.amount, why))
+
+    def _disk_abilities(self) -> Abilities:
+        if not (dataset := self.dataset):
+            return Abilities(Way.NEVER, Way.NEVER, self._why_no_disk)
+        least = Bound(
+            # A full jail may still grow by less than a tenth.
+            min(dataset.quota, -(-dataset.used * 11 // 10)),
+            "A quota leaves a tenth more than is in use, snapshots included. Free some, or ask for more.",
+        )
+        if dataset.reservation > least.amount:
+            why = f"That much is reserved for {dataset.name}. Lower its reservation, or ask for more."
+            least = Bound(dataset.reservation, why)
+        return replace(_CAP, least=least)
+
+    def _own_dataset(self, template: str | None) -> Dataset | str:
+        """Or why it has none."""
+        if template:
+            wanted = template.replace(NAME, self.name)
+            dataset = next((each for each in self.look.datasets if each.name == wanted), None)
+            if not dataset:
+                return f"The host has no dataset {wanted}. Create it, or correct spec.jail.dataset."
+        else:
+            path = self.running.path if self.running else ""
+            dataset = next((each for each in self.look.datasets if each.mounted_at == path), None)
+            if not dataset:
+                return (
+                    f"No ZFS dataset is mounted at the jail's path, {path}, and a quota further up would cap "
+                    "its neighbours. Give the jail a dataset, or name it in the BoxHost's spec.jail.dataset."
+                )
+        if self._is_shared(dataset):
+            return (
+                f"The dataset {dataset.name} also holds the host or another jail, which a quota would cap "
+                "too. Give the jail a dataset of its own."
+            )
+        return dataset
+
+    def _is_shared(self, dataset: Dataset) -> bool:
+        if not dataset.mounted_at:
+            return False
+        return dataset.mounted_at == "/" or any(
+            f"{other.path}/".startswith(f"{dataset.mounted_at}/")
+            for name, other in self.look.running.items()
+            # A jail's own children are named after it.
+            if name != self.name and not name.startswith(f"{self.name}.")
+        )
+
+
+def node_name(look: Look) -> str:
+    return look.hostname or "freebsd"

@@ -1,0 +1,61 @@
+"""The rules of rctl(8): reading them, and the commands that change one."""
+
+import re
+from dataclasses import dataclass
+
+from boxwright_backends.sizes import CORE, UNLIMITED, Amount, Part
+
+PERCENT = CORE // 100
+NOTHING_TO_REMOVE = "No such process"
+
+_RESOURCES = {Part.CORES: "pcpu", Part.MEMORY: "memoryuse"}
+_UNITS = {Part.CORES: PERCENT, Part.MEMORY: 1}
+_PARTS = {resource: part for part, resource in _RESOURCES.items()}
+_RULE = re.compile(r"^jail:([^:\n]+):(pcpu|memoryuse):(\w+)=([0-9]+)(?:/(\w+))?$", re.MULTILINE)
+_MEMORY_IN_USE = re.compile(r"^memoryuse=([0-9]+)$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Rule:
+    text: str
+    jail: str
+    part: Part
+    action: str
+    amount: int
+    per: str
+
+    @property
+    def is_cap(self) -> bool:
+        """The one rule of a part that is the Box's. All the others are other people's."""
+        return (self.action, self.per) == ("deny", "jail")
+
+    @property
+    def kills(self) -> bool:
+        return self.action in ("sigkill", "sigterm") and self.per == "jail"
+
+    @property
+    def only_reports(self) -> bool:
+        return self.action in ("log", "devctl")
+
+
+def parse_rules(listing: str) -> list[Rule]:
+    """Those on cores and memory."""
+    rules = []
+    for match in _RULE.finditer(listing):
+        jail, resource, action, amount, per = match.groups("jail")
+        part = _PARTS[resource]
+        rules.append(Rule(match[0], jail, part, action, int(amount) * _UNITS[part], per))
+    return rules
+
+
+def parse_memory_in_use(usage: str) -> int | None:
+    return int(match[1]) if (match := _MEMORY_IN_USE.search(usage)) else None
+
+
+def command_to_cap(jail: str, part: Part, amount: Amount) -> list[str]:
+    rule = f"jail:{jail}:{_RESOURCES[part]}:deny"
+    if amount == UNLIMITED:
+        # Any amount, but only the rule for the jail as a whole: one for each process stays.
+        return ["rctl", "-r", f"{rule}=/jail"]
+    # This replaces the old amount, so nothing is removed first.
+    return ["rctl", "-a", f"{rule}={-(-int(amount) // _UNITS[part])}"]
