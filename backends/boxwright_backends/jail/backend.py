@@ -116,7 +116,9 @@ class JailBackend(Backend):
         tightest = min(ancestors, key=lambda each: each.quota, default=None)
         if not tightest or tightest.quota == UNLIMITED:
             return None
-        why = f"That is the quota of {tightest.name}, which holds its dataset. Raise that one, or ask for less."
+        why = (
+            f"That is the quota of {tightest.name}, which holds its dataset. Raise that one, or ask for less."
+        )
         return Bound(tightest.quota, why)
 
     async def _cap(self, guest: Guest, part: Part, amount: Amount) -> None:
@@ -124,14 +126,18 @@ class JailBackend(Backend):
             raise Refused(can.why_never)
         if part is Part.DISK:
             await self._host.change(zfs.command_to_cap((await self._dataset_of(guest)).name, amount))
-        else:
+        elif amount != UNLIMITED:
             await self._host.change(rctl.command_to_cap(guest.name, part, amount))
+        elif guest.size[part] != UNLIMITED:
+            await self._host.change(rctl.command_to_clear(guest.name, part, guest.size[part]))
 
 
 def _host_abilities(look: Look) -> dict[Part, Abilities]:
     abilities = dict(ABILITIES)
     if look.why_no_rules:
-        abilities |= dict.fromkeys((Part.CORES, Part.MEMORY), Abilities(Way.NEVER, Way.NEVER, look.why_no_rules))
+        abilities |= dict.fromkeys(
+            (Part.CORES, Part.MEMORY), Abilities(Way.NEVER, Way.NEVER, look.why_no_rules)
+        )
     if not look.datasets:
         abilities[Part.DISK] = Abilities(Way.NEVER, Way.NEVER, "The host has no ZFS pool.")
     return abilities

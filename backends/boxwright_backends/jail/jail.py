@@ -49,7 +49,9 @@ class Jail:
     @property
     def identity(self) -> str:
         # Machines made from one image may share either of the first two.
-        return "/".join([self.look.hostname, self.look.uuid, self.name, self.dataset.guid if self.dataset else ""])
+        return "/".join(
+            [self.look.hostname, self.look.uuid, self.name, self.dataset.guid if self.dataset else ""]
+        )
 
     @property
     def size(self) -> dict[Part, Amount]:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from boxwright_backends.sizes import CORE, UNLIMITED, Amount, Part
+from boxwright_backends.sizes import CORE, Amount, Part
 
 PERCENT = CORE // 100
 NOTHING_TO_REMOVE = "No such process"
@@ -53,9 +53,14 @@ def parse_memory_in_use(usage: str) -> int | None:
 
 
 def command_to_cap(jail: str, part: Part, amount: Amount) -> list[str]:
-    rule = f"jail:{jail}:{_RESOURCES[part]}:deny"
-    if amount == UNLIMITED:
-        # Any amount, but only the rule for the jail as a whole: one for each process stays.
-        return ["rctl", "-r", f"{rule}=/jail"]
-    # This replaces the old amount, so nothing is removed first.
-    return ["rctl", "-a", f"{rule}={-(-int(amount) // _UNITS[part])}"]
+    """It replaces the old amount, so nothing is removed first."""
+    return ["rctl", "-a", _cap(jail, part, amount)]
+
+
+def command_to_clear(jail: str, part: Part, amount: Amount) -> list[str]:
+    """The rule is spelled in full: a shorter filter would also take a cap on each of its processes."""
+    return ["rctl", "-r", f"{_cap(jail, part, amount)}/jail"]
+
+
+def _cap(jail: str, part: Part, amount: Amount) -> str:
+    return f"jail:{jail}:{_RESOURCES[part]}:deny={-(-int(amount) // _UNITS[part])}"
