@@ -51,11 +51,6 @@ def sysctl(state, flag, *names):
 
 def jls(state, *arguments):
     jails = [{"name": name, **jail} for name, jail in state["jails"].items() if jail["jid"]]
-    if arguments[0] == "-j":
-        _, wanted, *arguments = arguments
-        jails = [jail for jail in jails if wanted == str(jail["jid" if wanted.isdigit() else "name"])]
-        if not jails:
-            raise Failed(f'jls: jail "{wanted}" not found')
     return [" ".join(str(jail[parameter]) for parameter in arguments) for jail in jails]
 
 

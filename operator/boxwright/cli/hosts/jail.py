@@ -8,7 +8,6 @@ from boxwright.api.names import OPERATOR_NAMESPACE
 from boxwright.cli.framework import Call, Yes
 from boxwright.cli.hosts.draft import Draft, Guests, Name, Pins, SecretsNamespace, Ssh, SshKey
 from boxwright.client.errors import BadRequest
-from boxwright_backends.jail.settings import NAME
 
 
 async def add(
@@ -32,8 +31,8 @@ async def add(
     draft = Draft(call, name, ssh_key, pins, yes)
     settings: dict[str, Any] = {}
     if dataset is not None:
-        if NAME not in dataset or dataset.startswith("/"):
-            raise BadRequest(f"--dataset is a ZFS dataset with {NAME} in it, like zroot/jails/{NAME}.")
+        if "{name}" not in dataset or dataset.startswith("/"):
+            raise BadRequest("--dataset is a ZFS dataset with {name} in it, like zroot/jails/{name}.")
         settings["dataset"] = dataset
     else:
         draft.caveats.append("Without --dataset, a stopped jail is not found.")
