@@ -1,8 +1,48 @@
 """host add microsandbox"""
 
-from boxwright.cli.framework import Call
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from boxwright.api.names import OPERATOR_NAMESPACE
+from boxwright.cli.framework import Call, Yes
+from boxwright.cli.hosts.draft import Draft, Guests, Name, Pins, SecretsNamespace, Ssh, SshKey
 from boxwright.client.errors import BadRequest
 
 
-async def add(call: Call) -> None:
-    raise BadRequest("This backend is not built yet.")
+async def add(
+    call: Call,
+    name: Name,
+    program: Annotated[
+        str | None, typer.Option(metavar="PATH", help="The host's own msb. Default: the one on its PATH.")
+    ] = None,
+    home: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Its MSB_HOME. Default: ~/.microsandbox there.")
+    ] = None,
+    environment_file: Annotated[
+        str | None, typer.Option(metavar="FILE", help="On the host: sets the variables that hold secrets.")
+    ] = None,
+    ssh: Ssh = None,
+    ssh_key: SshKey = None,
+    pins: Pins = None,
+    guests: Guests = None,
+    secrets_namespace: SecretsNamespace = OPERATOR_NAMESPACE,
+    yes: Yes = False,
+) -> None:
+    """Add a machine with microsandbox sandboxes."""
+    draft = Draft(call, name, ssh_key, pins, yes)
+    settings: dict[str, Any] = {}
+    for field, path in {"program": program, "home": home, "environmentFile": environment_file}.items():
+        if not path:
+            continue
+        is_whole = path.startswith("/") or (field == "program" and "/" not in path)
+        if ssh and not is_whole:
+            raise BadRequest(f"{path!r} is not an absolute path. Give it as it is on the host, from /.")
+        settings[field] = path if is_whole else str(Path(path).absolute())
+    if ssh:
+        settings["ssh"] = await draft.ssh(ssh)
+    draft.caveats.append(
+        "A sandbox that was started with --max-cpus or --max-memory above its size can grow live up to those."
+    )
+    await draft.add("microsandbox", settings, guests, secrets_namespace)

@@ -1,0 +1,167 @@
+"""The primitives, for microsandbox."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from boxwright_backends.contract import (
+    Backend,
+    BackendError,
+    Guest,
+    GuestNotFound,
+    Measurement,
+    Node,
+    NotAnswering,
+    Refused,
+    State,
+    Supply,
+    Unreachable,
+)
+from boxwright_backends.microsandbox import examination, inside
+from boxwright_backends.microsandbox.modification import can_be_asked
+from boxwright_backends.microsandbox.msb import CannotRunInside, Msb, Starting, Survey
+from boxwright_backends.microsandbox.sandbox import ABILITIES, STORAGE, Sandbox, identity_of
+from boxwright_backends.microsandbox.settings import MicrosandboxSettings
+from boxwright_backends.shell.runner import Shell
+from boxwright_backends.sizes import Amount, Part, Size, parse_amount, spell
+
+_LOOKS_AT_ONCE = 4
+
+
+class MicrosandboxBackend(Backend):
+    abilities = ABILITIES
+
+    def __init__(self, settings: MicrosandboxSettings, shell: Shell) -> None:
+        self.shutdown_seconds = settings.shutdown_seconds
+        self.boot_seconds = settings.boot_seconds
+        self._shell = shell
+        self._msb = Msb(settings, shell)
+        self._host: Survey | None = None
+        self._last_seen: dict[str, Sandbox] = {}
+        self._live_parts: dict[str, tuple[str, frozenset[Part]]] = {}
+        """By name: a boot, and what its dry run said."""
+
+    async def capacity(self) -> Sequence[Node]:
+        host = await self._survey()
+        memory = {
+            identity_of(host.id, name, host.created_at.get(name, "")): amount
+            for name, amount in host.promised.items()
+        }
+        disks = {STORAGE: Supply(host.disk, host.disk - host.free_disk)}
+        return [Node(host.name, host.cores, Supply(host.memory, sum(memory.values()), memory), disks)]
+
+    async def list_guests(self) -> Sequence[Guest]:
+        slots = asyncio.Semaphore(_LOOKS_AT_ONCE)
+
+        async def observe(name: str) -> Guest:
+            async with slots:
+                return await self.observe(name)
+
+        names = sorted((await self._survey()).created_at)
+        results = await asyncio.gather(*map(observe, names), return_exceptions=True)
+        for result in results:
+            if isinstance(result, BaseException) and not isinstance(result, GuestNotFound | NotAnswering):
+                raise result
+        return [result for result in results if isinstance(result, Guest)]
+
+    async def observe(self, name: str) -> Guest:
+        return await self._as_guest(await self._look(name))
+
+    async def examine(self, guest: Guest, wanted: Size) -> Guest:
+        self._live_parts.pop(guest.name, None)
+        sandbox = await self._look(guest.name)
+        return await examination.examine(self._msb, sandbox, await self._as_guest(sandbox), wanted)
+
+    async def measure(self, guest: Guest) -> Measurement:
+        try:
+            return inside.measurement_from(await self._msb.run_inside(guest.name, inside.READ), guest.size)
+        except CannotRunInside as error:
+            return inside.unread(guest.size, str(error))
+
+    async def set(self, guest: Guest, part: Part, amount: Amount) -> None:
+        if not can_be_asked(part, amount):
+            raise Refused(f"A sandbox cannot have {part} {spell(part, amount)}. Ask for a whole number.")
+        await self._change(await self._look(guest.name), part, amount, {})
+
+    async def restore(self, guest: Guest, part: Part, setting: str) -> None:
+        """Growth raises a maximum and no shrink lowers it, so the setting holds both."""
+        try:
+            amount, most = (parse_amount(part, each) for each in setting.split("/"))
+        except ValueError:
+            amount = most = 0
+        if part is Part.DISK or not (can_be_asked(part, amount) and can_be_asked(part, most)):
+            raise Refused(f"A sandbox's {part} cannot be put back to {setting!r}.")
+        await self._change(await self._look(guest.name), part, amount, {part: most})
+
+    async def shut_down(self, guest: Guest) -> None:
+        await self._msb.stop(guest.name)
+
+    async def start(self, guest: Guest) -> None:
+        if (await self._look(guest.name)).state is State.STOPPED:
+            await self._msb.start(guest.name)
+
+    async def power_off(self, guest: Guest) -> None:
+        await self._msb.kill(guest.name)
+
+    async def close(self) -> None:
+        await self._shell.close()
+
+    async def _change(self, sandbox: Sandbox, part: Part, amount: Amount, maximums: Size) -> None:
+        has, saved = sandbox.in_force.size.get(part, 0), sandbox.saved.size.get(part, 0)
+        if part is Part.DISK and amount == has:
+            return
+        if sandbox.state is State.STOPPED:
+            await self._msb.modify(sandbox.name, {part: amount}, maximums)
+            return
+        if part is Part.MEMORY and amount < has:
+            raise Refused("A sandbox's memory shrinks only while it is stopped. It takes a restart.")
+        if amount == has:
+            await self._msb.modify(sandbox.name, {part: amount}, maximums, next_start=True)
+            return
+        if amount == saved and part is not Part.DISK:
+            # msb compares with what is saved, and would do nothing.
+            await self._msb.modify(sandbox.name, {part: has}, {}, next_start=True)
+        try:
+            await self._msb.modify(sandbox.name, {part: amount}, maximums)
+        except (Unreachable, Refused):
+            raise
+        except BackendError:
+            # msb saves last, so the change may be in force, to be lost at the next start.
+            with suppress(BackendError):
+                if (await self._look(sandbox.name)).in_force.size.get(part) == amount:
+                    await self._msb.modify(sandbox.name, {part: amount}, maximums, next_start=True)
+            raise
+
+    async def _survey(self) -> Survey:
+        host = self._host = await self._msb.survey()
+        for name in self._last_seen.keys() - host.created_at.keys():
+            del self._last_seen[name]
+            self._live_parts.pop(name, None)
+        return host
+
+    async def _look(self, name: str) -> Sandbox:
+        seen = await self._msb.look(name)
+        if not isinstance(seen, Starting):
+            self._last_seen[name] = seen
+            return seen
+        last = self._last_seen.get(name)
+        if not last or last.created_at != seen.created_at:
+            raise NotAnswering(f"The sandbox {name} is starting.")
+        return replace(last, status="Starting", in_force=last.saved)
+
+    async def _as_guest(self, sandbox: Sandbox) -> Guest:
+        host = self._host or await self._survey()
+        return sandbox.as_guest(host.id, host.name, await self._live_parts_of(sandbox))
+
+    async def _live_parts_of(self, sandbox: Sandbox) -> frozenset[Part]:
+        if sandbox.state is State.STOPPED:
+            saved = sandbox.saved
+            return frozenset(part for part, most in saved.maximums.items() if most > saved.size[part])
+        boot, parts = self._live_parts.get(sandbox.name, (None, frozenset()))
+        if boot == sandbox.boot_mark:
+            return parts
+        if sandbox.status != "Running" or (found := await examination.live_parts(self._msb, sandbox)) is None:
+            return frozenset()
+        self._live_parts[sandbox.name] = (sandbox.boot_mark, found)
+        return found

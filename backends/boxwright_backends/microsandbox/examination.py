@@ -1,0 +1,96 @@
+"""What a sandbox's own dry run, and its host, say about a change before it is made."""
+
+from dataclasses import replace
+
+from boxwright_backends.contract import Abilities, Guest, NotAnswering, State, Way
+from boxwright_backends.microsandbox.modification import can_be_asked
+from boxwright_backends.microsandbox.msb import CannotRunInside, Msb
+from boxwright_backends.microsandbox.sandbox import Sandbox
+from boxwright_backends.sizes import CORE, GI, MI, Part, Size, round_up, spell
+
+
+async def live_parts(msb: Msb, sandbox: Sandbox) -> frozenset[Part] | None:
+    """What this boot can change within its maximums; None if it no longer runs.
+
+    No figure shows that: a sandbox that has grown to its maximum looks like one that booted there.
+    """
+    most, trial = sandbox.in_force.maximums, {}
+    # msb plans nothing for the size that is saved, so each part has a second choice.
+    choices = {Part.CORES: (CORE, 2 * CORE), Part.MEMORY: (most[Part.MEMORY], most[Part.MEMORY] - MI)}
+    for part, amounts in choices.items():
+        for amount in amounts:
+            if 0 < amount <= most[part] and amount != sandbox.saved.size[part]:
+                trial[part] = amount
+    plan = await msb.dry_run(sandbox.name, trial)
+    return plan.live if plan.status == "running" else None
+
+
+async def examine(msb: Msb, sandbox: Sandbox, guest: Guest, wanted: Size) -> Guest:
+    if guest.busy or guest.state is State.PAUSED:
+        return guest
+    changes = {
+        part: amount
+        for part, amount in wanted.items()
+        if can_be_asked(part, amount) and amount != guest.size.get(part, amount)
+        if part is not Part.DISK or amount > guest.size[part]
+    }
+    guest = await _with_its_ways(msb, sandbox, guest, changes)
+    if Part.DISK in changes and (
+        guest.state is State.STOPPED or guest.abilities[Part.DISK].grow is Way.RESTART
+    ):
+        guest = await _with_room_for_a_copy(msb, sandbox, guest)
+    why_no_restart = (
+        guest.why_no_restart
+        or sandbox.why_restart_would_surprise(wanted)
+        or await msb.why_none_would_start(sandbox.secret_variables)
+    )
+    busy = guest.busy or (await _why_silent(msb, sandbox) if guest.state is State.RUNNING else None)
+    return replace(guest, why_no_restart=why_no_restart, busy=busy)
+
+
+async def _with_its_ways(msb: Msb, sandbox: Sandbox, guest: Guest, changes: Size) -> Guest:
+    # To msb, a disk that is saved at this size already is a conflict, which would block the other parts too.
+    asked = {
+        part: amount
+        for part, amount in changes.items()
+        if part is not Part.DISK or amount > sandbox.saved.size.get(part, 0)
+    }
+    plan = await msb.dry_run(sandbox.name, asked) if asked else None
+    abilities = dict(guest.abilities)
+    for part, amount in changes.items():
+        # What is saved and not in force plans nothing, and so is not live: it takes a restart.
+        way = Way.LIVE if plan and part in plan.live else Way.RESTART
+        if plan and (why := plan.conflicts.get(part) or plan.conflicts.get(None)):
+            abilities[part] = _never(abilities[part], why)
+        elif guest.state is State.STOPPED:
+            continue
+        elif amount > guest.size[part]:
+            abilities[part] = replace(abilities[part], grow=way)
+        elif part is Part.CORES:
+            abilities[part] = replace(abilities[part], shrink=way)
+    return replace(guest, abilities=abilities, busy=plan.unsupported if plan else None)
+
+
+async def _with_room_for_a_copy(msb: Msb, sandbox: Sandbox, guest: Guest) -> Guest:
+    if sandbox.allocated <= (await msb.survey()).free_disk:
+        return guest
+    why = (
+        f"msb copies a stopped sandbox's disk to grow it, and the host has no room for another "
+        f"{spell(Part.DISK, round_up(sandbox.allocated, GI))}. Free some, or grow it while it runs."
+    )
+    return replace(guest, abilities={**guest.abilities, Part.DISK: _never(guest.abilities[Part.DISK], why)})
+
+
+async def _why_silent(msb: Msb, sandbox: Sandbox) -> str | None:
+    """Nothing could be read back from it."""
+    try:
+        await msb.run_inside(sandbox.name, ":")
+    except NotAnswering as error:
+        return str(error)
+    except CannotRunInside:
+        pass
+    return None
+
+
+def _never(can: Abilities, why: str) -> Abilities:
+    return replace(can, grow=Way.NEVER, shrink=Way.NEVER, why_never=why)

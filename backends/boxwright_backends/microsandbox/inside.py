@@ -1,0 +1,42 @@
+"""Reading a sandbox from inside. Its image may hold little more than a shell: no getconf, no util-linux."""
+
+import re
+
+from boxwright_backends.contract import Measurement
+from boxwright_backends.sizes import CORE, KI, MI, Amount, Part, Size, round_down
+
+READ = """
+while read -r cpu _; do case $cpu in cpu[0-9]*) echo "$cpu" ;; esac; done </proc/stat
+while read -r key kib _; do case $key in Mem*) echo "$key $kib" ;; esac; done </proc/meminfo
+df -Pk / 2>/dev/null || :
+"""
+
+
+def measurement_from(output: str, given: Size) -> Measurement:
+    cores = len(re.findall(r"^cpu[0-9]+$", output, re.MULTILINE))
+    memory = {
+        key: int(kib) * KI for key, kib in re.findall(r"^Mem(\w+): ([0-9]{1,15})$", output, re.MULTILINE)
+    }
+    if not cores or not {"Total", "Available"} <= memory.keys():
+        return unread(given, "Its /proc shows no cores or no memory.")
+    size = {
+        **given,
+        Part.CORES: cores * CORE,
+        Part.MEMORY: _in_host_terms(memory["Total"], given[Part.MEMORY]),
+    }
+    caveat = ""
+    if Part.DISK in given:
+        if root := re.search(r" ([0-9]{1,15}) +[0-9]+ +[0-9]+ +[0-9]+% +/$", output, re.MULTILINE):
+            size[Part.DISK] = min(given[Part.DISK], _in_host_terms(int(root[1]) * KI, given[Part.DISK]))
+        else:
+            caveat = "The disk's size is msb's figure, since the sandbox's image has no df."
+    return Measurement(size=size, memory_in_use=memory["Total"] - memory["Available"], caveat=caveat)
+
+
+def unread(given: Size, why: str) -> Measurement:
+    return Measurement(size=given, memory_in_use=None, caveat=f"The size is msb's figure. {why}")
+
+
+def _in_host_terms(seen: int, given: Amount) -> Amount:
+    """The kernel keeps some memory, and the file system some of the disk."""
+    return given if abs(given - seen) <= max(256 * MI, given / 10) else max(MI, round_down(seen, MI))

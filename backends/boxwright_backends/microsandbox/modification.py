@@ -1,0 +1,65 @@
+"""The arguments of `msb modify`, and the plan that it answers with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from boxwright_backends.sizes import CORE, MI, Amount, Part, Size
+
+_FLAGS = {Part.CORES: "cpus", Part.MEMORY: "memory", Part.DISK: "root-disk"}
+_PARTS = {
+    "cpus": Part.CORES,
+    "max_cpus": Part.CORES,
+    "memory": Part.MEMORY,
+    "max_memory": Part.MEMORY,
+    "root_disk_size": Part.DISK,
+}
+
+
+def can_be_asked(part: Part, amount: Amount) -> bool:
+    """Whether it is a whole number that msb's command line takes."""
+    unit, most = (CORE, 255) if part is Part.CORES else (MI, 2**32 - 1)
+    return 0 < amount <= most * unit and amount % unit == 0
+
+
+def arguments(size: Size, maximums: Size) -> list[str]:
+    return [
+        f"--{prefix}{_FLAGS[part]}="
+        + (f"{int(amount) // CORE}" if part is Part.CORES else f"{int(amount) // MI}M")
+        for prefix, amounts in (("", size), ("max-", maximums))
+        for part, amount in amounts.items()
+    ]
+
+
+@dataclass(frozen=True)
+class Modification:
+    status: str
+    live: frozenset[Part]
+    needs_restart: frozenset[Part]
+    conflicts: Mapping[Part | None, str]
+    """Why a part cannot change. None is for what concerns no one part."""
+    unsupported: str | None
+    """Why nothing can change just now."""
+
+    @classmethod
+    def read(cls, plan: Mapping[str, Any]) -> "Modification":
+        def parts(disposition: str) -> frozenset[Part]:
+            fields = [change["field"] for change in plan["changes"] if change["disposition"] == disposition]
+            return frozenset(_PARTS[field] for field in fields if field in _PARTS)
+
+        unsupported = (
+            _sentence(change.get("reason") or "this change is not supported")
+            for change in plan["changes"]
+            if change["disposition"] == "unsupported"
+        )
+        return cls(
+            status=plan["status"],
+            live=parts("live") - parts("requires restart"),
+            needs_restart=parts("requires restart"),
+            conflicts={_PARTS.get(each["field"]): _sentence(each["message"]) for each in plan["conflicts"]},
+            unsupported=next(unsupported, None),
+        )
+
+
+def _sentence(said: str) -> str:
+    return f"msb says: {said.rstrip('.')}."

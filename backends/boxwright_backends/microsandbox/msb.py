@@ -1,0 +1,188 @@
+"""The host's own `msb`. What it prints about a sandbox holds secrets, so no error quotes that."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from boxwright_backends.contract import BackendError, GuestNotFound, NotAnswering, Refused, State
+from boxwright_backends.microsandbox import host_scripts, modification
+from boxwright_backends.microsandbox.modification import Modification
+from boxwright_backends.microsandbox.sandbox import Sandbox, state_of
+from boxwright_backends.microsandbox.settings import MicrosandboxSettings
+from boxwright_backends.shell.runner import Completed, Shell, TimedOut
+from boxwright_backends.sizes import CORE, KI, MI, Part, Size
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
+_SPACE = re.compile(r" ([0-9]+) +-?[0-9]+ +(-?[0-9]+) +\S+ +/")
+_STOP_SECONDS = 20
+_GROW_SECONDS = 600
+_GROWTH_IS_PENDING = "complete the pending root-disk growth"
+
+
+class CannotRunInside(BackendError):
+    """The sandbox's agent answers, and its image cannot run the script."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Survey:
+    name: str
+    id: str
+    cores: int
+    memory: int
+    disk: int
+    free_disk: int
+    created_at: Mapping[str, str]
+    """Of every sandbox, by its name."""
+    promised: Mapping[str, int]
+    """The memory of each sandbox that is not stopped."""
+
+
+@dataclass(frozen=True)
+class Starting:
+    """All that msb tells at once about a sandbox that is booting."""
+
+    created_at: str | None
+
+
+class Msb:
+    def __init__(self, settings: MicrosandboxSettings, shell: Shell) -> None:
+        self._settings = settings
+        self._shell = shell
+
+    async def survey(self) -> Survey:
+        output = _checked(await self._script(host_scripts.SURVEY), "list the sandboxes")
+        with _understood():
+            host, df, listing, rows = output.split(host_scripts.SEPARATOR)
+            said = {key: value for key, _, value in (line.partition(" ") for line in host.splitlines())}
+            total, free = _SPACE.findall(df)[0]
+            return Survey(
+                name=said["name"],
+                id=said["id"] or said["name"],
+                cores=int(said["cores"]) * CORE,
+                memory=int(said["memory"]),
+                disk=int(total) * KI,
+                free_disk=max(0, int(free)) * KI,
+                created_at=_creation_times(listing),
+                promised={
+                    row["name"]: int(row["memory_mib"]) * MI
+                    for row in json.loads(rows)
+                    if state_of(row["status"]) is not State.STOPPED
+                },
+            )
+
+    async def look(self, name: str) -> Sandbox | Starting:
+        if not _NAME.fullmatch(name):
+            raise GuestNotFound(
+                f"{name!r} cannot name a sandbox. Use a letter or digit, then those, dots, - and _."
+            )
+        output = _checked(await self._script(host_scripts.LOOK, name), f"look at the sandbox {name}")
+        with _understood():
+            mark, text = output.split(host_scripts.SEPARATOR)
+            if text.startswith("["):
+                return Starting(_creation_times(text).get(name))
+            return Sandbox.read(json.loads(text), mark if mark.startswith("boot_") else "")
+
+    async def dry_run(self, name: str, size: Size) -> Modification:
+        """With no policy flag: either one would hide what can change live."""
+        done = await self._run(
+            "modify", name, *modification.arguments(size, {}), "--dry-run", "--format=json"
+        )
+        output = _checked(done, "plan the change")
+        with _understood():
+            return Modification.read(json.loads(output))
+
+    async def modify(self, name: str, size: Size, maximums: Size, *, next_start: bool = False) -> None:
+        """Never with --restart, which may not restart, and puts nothing back."""
+        flags = [*modification.arguments(size, maximums), *["--next-start"] * next_start, "--format=json"]
+        done = await self._run("modify", name, *flags, timeout=_GROW_SECONDS if Part.DISK in size else 30)
+        if done.code and done.stdout.strip():
+            with _understood():
+                plan = Modification.read(json.loads(done.stdout))
+            if plan.unsupported:
+                raise BackendError(plan.unsupported)
+            if plan.conflicts:
+                raise Refused(" ".join(plan.conflicts.values()))
+            if plan.needs_restart:
+                raise Refused("msb cannot make that change while the sandbox runs. It takes a restart.")
+        if _GROWTH_IS_PENDING in done.stderr:
+            raise Refused(
+                "An earlier growth of the disk was cut short. Ask for that size again, and then this."
+            )
+        if done.code and "ext4 image" in done.stderr:
+            raise Refused(f"msb cannot grow the disk that far: {_complaint(done)}.")
+        _checked(done, "make the change")
+
+    async def stop(self, name: str) -> None:
+        seconds = min(_STOP_SECONDS, self._settings.shutdown_seconds)
+        _checked(await self._run("stop", name, f"--timeout={seconds}", timeout=seconds + 30), "stop it")
+
+    async def kill(self, name: str) -> None:
+        _checked(await self._run("stop", name, "--force"), "power it off")
+
+    async def start(self, name: str) -> None:
+        done = await self._run("start", name, timeout=self._settings.boot_seconds + 30)
+        _checked(done, "start it", f" `msb logs --source system {name}` on the host may say more.")
+
+    async def why_none_would_start(self, secret_variables: Sequence[str]) -> str | None:
+        done = await self._script(host_scripts.CHECK_START, *secret_variables)
+        unset, _, faults = _checked(done, "check the host").partition(host_scripts.SEPARATOR)
+        if faults:
+            return (
+                f"It would not start again: {'; '.join(faults.splitlines())}. See `msb doctor` on the host."
+            )
+        if unset:
+            return (
+                f"It takes a secret from the host's environment, and would not start again without "
+                f"{', '.join(unset.split())}. Set that in a file, named by spec.microsandbox.environmentFile."
+            )
+        return None
+
+    async def run_inside(self, name: str, script: str) -> str:
+        try:
+            done = await self._script(host_scripts.INSIDE, name, script)
+        except TimedOut as error:
+            raise NotAnswering(f"The sandbox {name} gives no answer. {error}") from error
+        if done.code == host_scripts.NO_ANSWER or (done.code and "timed out" in done.stderr):
+            raise NotAnswering(f"The sandbox's agent gives no answer: {_complaint(done)}.")
+        if done.code:
+            raise CannotRunInside(f"The sandbox could not run sh: {_complaint(done)}.")
+        return done.stdout
+
+    async def _run(self, *arguments: str, timeout: float = 30) -> Completed:
+        return await self._script(host_scripts.RUN, *arguments, timeout=timeout)
+
+    async def _script(self, script: str, *arguments: str, timeout: float = 30) -> Completed:
+        places = (self._settings.program, self._settings.home or "", self._settings.environment_file or "")
+        command = ["sh", "-c", host_scripts.PRELUDE + script, "sh", *places, *arguments]
+        return await self._shell.run(command, timeout=timeout)
+
+
+def _creation_times(listing: str) -> dict[str, str]:
+    return {row["name"]: row["created_at"] for row in json.loads(listing)}
+
+
+def _checked(done: Completed, purpose: str, advice: str = "") -> str:
+    if not done.code:
+        return done.stdout
+    if missing := re.search(r"^error: sandbox not found: (.*)", done.stderr, re.MULTILINE):
+        raise GuestNotFound(f"The host has no sandbox {missing[1]!r}.")
+    if "database schema is newer" in done.stderr:
+        advice = " Give the msb that made the sandboxes in spec.microsandbox.program."
+    raise BackendError(f"msb could not {purpose}: {_complaint(done)}.{advice}")
+
+
+def _complaint(done: Completed) -> str:
+    said = " ".join(done.stderr.replace("→", "").split()).removeprefix("error: ")
+    return said[-500:].rstrip(".") or f"exit status {done.code}"
+
+
+@contextmanager
+def _understood() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise BackendError(
+            "The answer of msb is not understood. Check that spec.microsandbox.program is msb 0.7."
+        ) from None
