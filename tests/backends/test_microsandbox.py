@@ -1,0 +1,266 @@
+"""The microsandbox backend on running sandboxes: a scripted msb behind a real sshd."""
+
+import pytest
+
+from boxwright.resize.result import Unfinished
+from boxwright_backends.contract import NotAnswering, Refused, State, Way
+from boxwright_backends.microsandbox.settings import MicrosandboxSettings
+from boxwright_backends.sizes import CORE, GI, MI, UNLIMITED, Part
+from tests.rig.microsandbox.resizing import planned, resized
+from tests.rig.microsandbox.scripted import ScriptedHome
+from tests.rig.sshd import Sshd
+
+LARGER = {"cores": 2, "memory": "2Gi", "disk": "3Gi"}
+ROOMY = {"max_cpus": 2, "max_memory": 2048}
+
+
+@pytest.fixture(scope="module")
+def sshd(tmp_path_factory):
+    with Sshd(tmp_path_factory.mktemp("sshd")) as sshd:
+        yield sshd
+
+
+@pytest.fixture
+def home(tmp_path):
+    return ScriptedHome(tmp_path)
+
+
+@pytest.fixture
+async def connect(sshd, home):
+    backends = []
+
+    def connect(**changes):
+        settings = home.settings(ssh=sshd.ssh, shutdownSeconds=10, bootSeconds=10, **changes)
+        backends.append(MicrosandboxSettings.model_validate(settings).connect(sshd.secrets))
+        return backends[-1]
+
+    yield connect
+    for backend in backends:
+        await backend.close()
+
+
+@pytest.fixture
+def backend(connect):
+    return connect()
+
+
+async def ways(backend, size):
+    plan, _ = await planned(backend, "box", size)
+    return [change.way for change in plan.changes]
+
+
+async def test_a_restart_is_stop_modify_start_and_the_disk_grows_afterwards(home, backend):
+    box = home.add()
+    home.take_calls()
+    result = await resized(backend, "box", LARGER)
+
+    assert result.outcome == "Done"
+    assert home.take_writes() == [
+        "stop box --timeout=10",
+        "modify box --cpus=2",
+        "modify box --memory=2048M",
+        "start box",
+        "modify box --root-disk=3072M",
+    ]
+    assert box.figures("inside") == box.figures("saved") == (2, 2, 2048, 2048, 3072)
+
+
+async def test_with_headroom_it_grows_live_and_only_cores_shrink_live(home, backend, connect):
+    box = home.add(**ROOMY)
+    assert await ways(backend, {"cores": 3, "memory": "2Gi"}) == [Way.RESTART, Way.LIVE]
+
+    assert (await resized(backend, "box", LARGER, None)).outcome == "Done"
+    assert (box.figures("inside"), box["boots"]) == ((2, 2, 2048, 2048, 3072), 1)
+
+    # It now looks like one that booted without headroom, and only its dry run knows better.
+    guest = await connect().observe("box")
+    assert [guest.abilities[part].shrink for part in Part] == [Way.LIVE, Way.RESTART, Way.NEVER]
+    assert await ways(backend, {"cores": 1, "memory": "1536Mi"}) == [Way.LIVE, Way.RESTART]
+    with pytest.raises(Refused, match="only while it is stopped"):
+        await backend.set(guest, Part.MEMORY, GI // 2)
+    assert box.figures("saved") == box.figures("active")
+
+
+async def test_a_shrink_by_restart_leaves_headroom(home, backend):
+    box = home.add(cpus=2, memory=2048)
+    assert await ways(backend, {"cores": 1}) == [Way.RESTART]
+    assert (await resized(backend, "box", {"cores": 1, "memory": "1Gi"})).outcome == "Done"
+    assert box.figures("inside") == (1, 2, 1024, 2048, 2048)
+    assert await ways(backend, LARGER) == [Way.LIVE] * 3
+
+
+async def test_a_disk_that_cannot_grow_live_grows_while_it_is_down(home, backend):
+    home.add(quirks=["disk_needs_restart"])
+    assert (await resized(backend, "box", {"disk": "3Gi"})).outcome == "Done"
+    assert home.take_writes()[-2:] == ["modify box --root-disk=3072M", "start box"]
+
+
+async def test_what_is_saved_for_the_next_start_is_not_taken_for_its_size(home, backend):
+    box = home.add(**ROOMY)
+    home.msb("modify", "box", "--cpus=2", "--root-disk=3072M", "--next-start")
+    assert (await backend.observe("box")).size == {Part.CORES: CORE, Part.MEMORY: GI, Part.DISK: 2 * GI}
+
+    plan, _ = await planned(backend, "box", {"memory": "512Mi"})
+    assert (plan.reason, "a restart would change that too" in plan.message) == ("NotResizable", True)
+    assert (await resized(backend, "box", {"cores": 2, "disk": "3Gi"})).outcome == "Done"
+    assert (box.figures("inside"), box["boots"]) == ((2, 2, 1024, 2048, 3072), 2)
+
+
+async def test_a_live_change_that_msb_failed_to_save_is_saved(home, backend):
+    box = home.add(**ROOMY, quirks=["saving_after_live_fails"])
+    assert (await resized(backend, "box", {"cores": 2}, None)).outcome == "Done"
+    assert box.figures("saved") == box.figures("active") == (2, 2, 1024, 2048, 2048)
+
+
+async def test_a_live_change_that_was_never_saved_can_be_put_back(home, backend):
+    box = home.add(**ROOMY)
+    before = await backend.observe("box")
+    box.update(active=box["active"] | {"cpus": 2})
+    for _ in range(2):
+        await backend.restore(before, Part.CORES, before.settings[Part.CORES])
+        assert box.figures("saved") == box.figures("active") == (1, 2, 1024, 2048, 2048)
+
+
+async def test_a_late_live_failure_puts_cores_back_live(home, backend):
+    box = home.add(**ROOMY, quirks=["live_memory_fails"])
+    result = await resized(backend, "box", LARGER, None)
+    assert (result.outcome, "Put back: cores." in result.message) == ("PutBack", True)
+    assert (box.figures("inside"), box["boots"]) == ((1, 2, 1024, 2048, 2048), 1)
+
+
+@pytest.mark.parametrize(("size", "shown"), [({"cores": 2}, "cores 1"), ({"disk": "3Gi"}, "disk 1980Mi")])
+async def test_done_means_that_the_guest_shows_it(home, backend, size, shown):
+    home.add(**ROOMY, quirks=["guest_ignores_changes"])
+    result = await resized(backend, "box", size, None)
+    assert (result.outcome != "Done", f"it shows {shown}" in result.message) == (True, True), result.message
+
+
+@pytest.mark.parametrize(
+    ("state", "memory", "words"),
+    [
+        ({"most_memory_to_start": 1024}, "2Gi", "failed to start"),
+        ({"least_memory_to_answer": 1024}, "512Mi", "had to be powered off"),
+    ],
+)
+async def test_one_that_does_not_come_back_runs_again_as_it_was(home, backend, state, memory, words):
+    box = home.add(**state)
+    result = await resized(backend, "box", LARGER | {"memory": memory})
+    assert (result.outcome, words in result.message) == ("PutBack", True), result.message
+    assert box.figures("active") == box.figures("saved") == (1, 1, 1024, 1024, 2048)
+
+
+async def test_one_that_will_not_stop_is_left_running(home, backend):
+    box = home.add(quirks=["ignores_stop"])
+    with pytest.raises(Unfinished, match="left running"):
+        await resized(backend, "box", {"cores": 2})
+    assert (box["status"], box["boots"], box["saved"]["cpus"]) == ("Running", 1, 1)
+
+
+async def test_a_growth_that_was_cut_short_must_be_finished_first(home, backend):
+    box = home.add(quirks=["live_root_disk_size_fails"])
+    assert (await resized(backend, "box", {"disk": "3Gi"})).try_again
+    box.update(quirks=[])
+    guest = await backend.observe("box")
+    with pytest.raises(Refused, match="Ask for that size again"):
+        await backend.set(guest, Part.DISK, 4 * GI)
+    for size in (3, 3, 4):
+        await backend.set(guest, Part.DISK, size * GI)
+    assert box["inside"]["disk"] == 4096
+
+
+@pytest.mark.parametrize(
+    ("state", "reason", "words"),
+    [
+        ({"ephemeral": True}, "NotResizable", "removes it when it stops"),
+        ({"secrets": ["SANDBOX_TOKEN"]}, "NotResizable", "without SANDBOX_TOKEN"),
+        ({"least_memory_to_answer": 4096}, "GuestBusy", "gives no answer"),
+        ({"status": "Paused"}, "GuestBusy", "paused"),
+        ({"status": "Draining"}, "GuestBusy", "draining"),
+    ],
+)
+async def test_what_would_spoil_a_restart_is_found_while_planning(home, backend, state, reason, words):
+    home.add(**state)
+    plan, _ = await planned(backend, "box", {"cores": 2})
+    assert (plan.reason, words in plan.message) == (reason, True), plan.message
+
+
+async def test_secrets_from_the_environment_file_allow_a_restart(home, connect, tmp_path):
+    home.add(secrets=["SANDBOX_TOKEN"])
+    (tmp_path / "variables").write_text("SANDBOX_TOKEN=hunter2\n")
+    plan, _ = await planned(connect(environmentFile=str(tmp_path / "variables")), "box", {"cores": 2})
+    assert (plan.goes_ahead, plan.restarts) == (True, True)
+
+
+async def test_a_user_who_cannot_boot_grows_disks_and_restarts_nothing(home, backend):
+    home.add()
+    (home.home / "no-kvm").touch()
+    assert "/dev/kvm is not accessible" in (await planned(backend, "box", {"cores": 2}))[0].message
+    assert (await planned(backend, "box", {"disk": "3Gi"}))[0].goes_ahead
+
+
+async def test_a_boot_mark_that_is_a_link_is_not_followed(home, backend, tmp_path):
+    box = home.add()
+    box.boot_mark.rename(tmp_path / "elsewhere")
+    box.boot_mark.symlink_to(tmp_path / "elsewhere")
+    guest = await backend.observe("box")
+    assert (guest.boot, "runtime-boot-id is missing" in guest.why_no_restart) == ("unmarked", True)
+
+
+async def test_a_starting_sandbox_is_not_inspected(home, backend, connect):
+    box = home.add()
+    before = await backend.observe("box")
+    box.update(status="Starting")
+
+    guest = await backend.observe("box")
+    assert (guest.state, guest.identity, guest.size) == (State.UNKNOWN, before.identity, before.size)
+    assert "starting" in guest.busy
+    stranger = connect()
+    with pytest.raises(NotAnswering, match="is starting"):
+        await stranger.observe("box")
+    assert await stranger.list_guests() == []
+
+
+async def test_at_rest_a_look_is_one_command_and_runs_nothing_inside(home, backend, sshd):
+    home.add(**ROOMY)
+    first, commands = await backend.observe("box"), sshd.commands_run()
+    home.take_calls()
+    assert await backend.glance("box") == first
+    assert sshd.commands_run() == commands + 1
+    assert [call.split()[0] for call in home.take_calls()] == ["ps", "inspect"]
+
+
+async def test_room_counts_the_memory_in_force_of_all_but_stopped_sandboxes(home, backend):
+    home.add("running", max_memory=8192)
+    home.msb("modify", "running", "--memory=4096M", "--next-start")
+    home.add("paused", memory=512, status="Paused")
+    home.add("crashed", memory=2048, running=False, status="Crashed")
+    guests = {guest.name: guest for guest in await backend.list_guests()}
+    (node,) = await backend.capacity()
+
+    assert node.memory.counted == {guests["running"].identity: GI, guests["paused"].identity: 512 * MI}
+    assert (node.memory.used, guests["crashed"].state) == (1536 * MI, State.STOPPED)
+    assert 0 < node.disks[guests["running"].storage].used < node.disks[guests["running"].storage].total
+
+
+async def test_an_image_with_no_shell_is_resized_on_msbs_word(home, backend):
+    home.add(**ROOMY, quirks=["no_shell"])
+    result = await resized(backend, "box", {"cores": 2})
+    assert (result.outcome, "The size is msb's figure" in result.message) == ("Done", True)
+
+
+async def test_a_size_or_setting_that_msb_cannot_take_is_never_sent(home, backend):
+    home.add(**ROOMY)
+    guest = await backend.observe("box")
+    home.take_calls()
+    for part, amount in (
+        (Part.CORES, 1500),
+        (Part.CORES, 256 * CORE),
+        (Part.MEMORY, UNLIMITED),
+        (Part.DISK, 0),
+    ):
+        with pytest.raises(Refused, match="cannot have"):
+            await backend.set(guest, part, amount)
+    for part, setting in ((Part.CORES, "2"), (Part.MEMORY, "1Gi/--restart"), (Part.DISK, "1Gi/1Gi")):
+        with pytest.raises(Refused, match="cannot be put back"):
+            await backend.restore(guest, part, setting)
+    assert not home.take_calls()
