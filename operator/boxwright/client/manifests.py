@@ -24,10 +24,15 @@ _AT_ONCE = 8
 _OTHER_KINDS = [kind.name for kind in (HOSTS, CLASSES, PLANS, GUEST_LISTS)]
 
 
-class _Loader(yaml.SafeLoader):
-    """Other kinds hold values that PyYAML has no type for, such as a bare `=`."""
+class _Loader(yaml.composer.Composer, yaml.CSafeLoader):
+    """libyaml's parser takes tabs where kubectl does. Its composer would crash on deep nesting."""
+
+    def __init__(self, stream: bytes) -> None:
+        yaml.CSafeLoader.__init__(self, stream)
+        yaml.composer.Composer.__init__(self)
 
 
+# Other kinds hold values that PyYAML has no type for, such as a bare `=`.
 _Loader.add_multi_constructor("", lambda *_: None)
 
 
