@@ -4,10 +4,13 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Annotated, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, GetJsonSchemaHandler
 from pydantic.alias_generators import to_camel
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
 
 from boxwright_backends.contract import Backend
+from boxwright_backends.field_docs import field_docs
 
 Secrets: TypeAlias = Mapping[str, Mapping[str, bytes]]
 """The keys of each secret, by the secret's name."""
@@ -22,9 +25,22 @@ class Model(BaseModel):
         alias_generator=to_camel,
         validate_by_name=True,
         serialize_by_alias=True,
-        use_attribute_docstrings=True,
         frozen=True,
+        # A command uses few of the models, and starts sooner for building only those.
+        defer_build=True,
     )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        """pydantic's `use_attribute_docstrings` would read the source at each import, which is slow."""
+        schema = handler(core)
+        properties = handler.resolve_ref_schema(schema)["properties"]
+        declaring = [base for base in reversed(cls.__mro__) if issubclass(base, Model)]
+        docs = {name: text for base in declaring for name, text in field_docs(base).items()}
+        for name, field in cls.model_fields.items():
+            if docs.get(name) and field.alias in properties:
+                properties[field.alias].setdefault("description", docs[name])
+        return schema
 
 
 class BackendSettings(Model):

@@ -13,7 +13,10 @@ from typing import Annotated, Any
 import typer
 
 from boxwright.api.reasons import Reason
-from boxwright.cli.output import Format, Output
+from boxwright.cli.options import Format, OutputFormat
+from boxwright.cli.options import KubeContext as KubeContext
+from boxwright.cli.options import Namespace as Namespace
+from boxwright.cli.output import Output
 from boxwright.client.errors import ClientError, Refusal
 from boxwright.client.resize import abandon_requests
 from boxwright.client.session import Session
@@ -47,9 +50,6 @@ _EXITS = {
     "ManagedByGit": Exit.MANAGED_BY_GIT,
 }
 
-Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="Default: the context's.")]
-KubeContext = Annotated[str | None, typer.Option("--context", help="The kubeconfig context to use.")]
-OutputFormat = Annotated[Format | None, typer.Option("--output", "-o", help="Default: text.")]
 BoxName = Annotated[str, typer.Argument(metavar="BOX", show_default=False)]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")]
 DespiteGit = Annotated[

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from boxwright.api import manifests
 from boxwright.api.names import BOXES, CRDS, GROUP, PLANS, Kind
 from boxwright.api.quantities import ShownSize
 from boxwright.api.reasons import STALLED, Reason
@@ -148,6 +147,8 @@ def _described(view: BoxView) -> list[str]:
 
 
 async def _crds(session: Session) -> AsyncIterator[Finding]:
+    from boxwright.api import manifests  # It brings every model, and `list` needs few.
+
     wrong = []
     for crd in manifests.crds():
         try:

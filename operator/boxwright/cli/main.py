@@ -1,45 +1,103 @@
-"""boxctl's commands, in the order that its help shows them."""
+"""boxctl's commands, in the order that its help shows them. Only the one that runs is imported."""
 
+import gc
+import inspect
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from importlib.util import find_spec, module_from_spec
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
-from boxwright.cli import adopting, looking, panel, planning, resizing, serving, sharing
-from boxwright.cli.framework import Command, KubeContext, Namespace, OutputFormat, register
-from boxwright_backends.registry import BackendChoice
+from boxwright.cli.options import KubeContext, Namespace, OutputFormat
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+_COMMANDS = {
+    "list": "looking.list_boxes",
+    "status": "looking.status",
+    "kinds": "looking.kinds",
+    "adopt": "adopting.adopt",
+    "resize": "resizing.resize",
+    "restart": "resizing.restart",
+    "approve": "resizing.approve",
+    "hold": "sharing.hold",
+    "plan": "planning.plan",
+    "verify": "resizing.verify",
+    "grant": "sharing.grant",
+    "revoke": "sharing.revoke",
+    "panel": "panel.panel",
+    "doctor": "looking.doctor",
+    "up": "serving.up",
+    "down": "serving.down",
+    "operator": "serving.operator",
+    "mcp": "serving.mcp",
+    "host": "host_commands.host",
+}
+
+
+class _OnDemand(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with _never_collected():  # typer imports pydantic here.
+            return super().parse_args(ctx, args)
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        # A typo needs them all, for the suggestion.
+        for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:
+            if name not in self.commands:
+                with _never_collected():
+                    self.commands.update(_load(name).commands)
+        return self.commands.get(cmd_name)
+
+
+def _load(name: str) -> TyperGroup:
+    module, _, attribute = _COMMANDS[name].partition(".")
+    if module != "serving":  # kopf looks into the whole package.
+        _trim_kubernetes()
+    from boxwright.cli.framework import register
+
+    command = getattr(import_module(f"boxwright.cli.{module}"), attribute)
+    holder = typer.Typer(rich_markup_mode=app.rich_markup_mode)
+    if isinstance(command, typer.Typer):
+        holder.add_typer(command, name=name)
+    elif inspect.iscoroutinefunction(command):
+        register(holder, name, command)
+    else:
+        holder.command(name)(command)
+    return typer.main.get_group(holder)
+
+
+def _trim_kubernetes() -> None:
+    """We use only its kubeconfig loader, but these packages' `__init__` import every client that it has.
+
+    So they are entered unrun. Their submodules can still be imported by name.
+    """
+    for package in ("kubernetes", "kubernetes.aio"):
+        spec = find_spec(package)
+        assert spec
+        sys.modules.setdefault(package, module_from_spec(spec))
+
+
+@contextmanager
+def _never_collected() -> Iterator[None]:
+    """Modules last as long as the process. Searching them for garbage, now and at exit, only takes time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+app = typer.Typer(
+    cls=_OnDemand, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+)
 
 
 @app.callback()
 def boxctl(namespace: Namespace = None, context: KubeContext = None, output: OutputFormat = None) -> None:
     """Resize existing containers and VMs in place."""
-
-
-_COMMANDS: dict[str, Command] = {
-    "list": looking.list_boxes,
-    "status": looking.status,
-    "kinds": looking.kinds,
-    "adopt": adopting.adopt,
-    "resize": resizing.resize,
-    "restart": resizing.restart,
-    "approve": resizing.approve,
-    "hold": sharing.hold,
-    "plan": planning.plan,
-    "verify": resizing.verify,
-    "grant": sharing.grant,
-    "revoke": sharing.revoke,
-    "panel": panel.panel,
-    "doctor": looking.doctor,
-}
-for _name, _command in _COMMANDS.items():
-    register(app, _name, _command)
-for _server in (serving.up, serving.down, serving.operator, serving.mcp):
-    app.command()(_server)
-
-_host = typer.Typer(help="Manage hosts.", no_args_is_help=True)
-_add = typer.Typer(help="Add a host, and keep it only if the operator can connect.", no_args_is_help=True)
-app.add_typer(_host, name="host")
-_host.add_typer(_add, name="add")
-for _name in BackendChoice.model_fields:
-    register(_add, _name, import_module(f"boxwright.cli.hosts.{_name}").add)

@@ -4,16 +4,19 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from boxwright.api.box import Box, BoxSpec
 from boxwright.api.box_class import BoxClass, BoxClassSpec
 from boxwright.api.guest_list import GuestListStatus, ListedGuest
-from boxwright.api.host import BoxHost
 from boxwright.api.names import BOXES, CLASSES, GUEST_LISTS, HOSTS, PING_HOST, PLANS, Kind
 from boxwright.api.plan import ResizePlanStatus
 from boxwright.api.reasons import Reason
 from boxwright.client.errors import BadRequest, NoOperator, Refusal, TimedOut
 from boxwright.kube.client import ApiError, Denied, Json, Kube, NotFound
+
+if TYPE_CHECKING:
+    from boxwright.api.host import BoxHost
 
 _PING_SECONDS = 4
 _PATIENCE_BEFORE_PING = 1
@@ -56,7 +59,9 @@ class Session:
         listed = self.kube.each(BOXES, "" if everywhere else self.namespace, selector)
         return [Box.model_validate(raw) async for raw in listed]
 
-    async def hosts(self) -> list[BoxHost]:
+    async def hosts(self) -> list["BoxHost"]:
+        from boxwright.api.host import BoxHost  # It brings every backend's settings.
+
         return [BoxHost.model_validate(raw) async for raw in self.kube.each(HOSTS)]
 
     async def classes(self) -> list[BoxClass]:
