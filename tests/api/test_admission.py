@@ -10,6 +10,8 @@ from boxwright_backends.sizes import GI, MI, TI, UNLIMITED, Part, parse_amount
 from tests.rig.cluster import Rejected
 
 ROOT = Path(__file__).parents[2]
+# Read by Argo CD, Flux or GitHub, and of no kind that this API server knows.
+FOR_OTHERS = {*ROOT.glob("examples/gitops/*.yaml"), *ROOT.glob("examples/**/.github/**/*.yaml")}
 
 
 @pytest.fixture
@@ -41,7 +43,9 @@ def test_every_field_is_described():
         assert set(undescribed(schema, "")) == {".apiVersion", ".kind", ".metadata"}
 
 
-@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/**/*.yaml")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "example", sorted({*ROOT.glob("examples/**/*.yaml")} - FOR_OTHERS), ids=lambda path: path.name
+)
 def test_examples_are_accepted(cluster, example):
     assert "server dry run" in cluster.kubectl(
         "apply", "--dry-run=server", "--validate=strict", "-f", example
