@@ -29,7 +29,9 @@ _KERNEL_OPTIONS = (
     "console=ttyS0 quiet panic=-1 mitigations=off nokaslr no_timer_check tsc=reliable lpj=4000000 "
     "cryptomgr.notests init_on_alloc=0 audit=0 apparmor=0 lsm=capability noreplace-smp "
     "rcupdate.rcu_expedited=1 initcall_blacklist=tracer_init_tracefs,trace_eval_init,init_kprobe_trace,"
-    "ftrace_check_for_weak_functions"
+    "ftrace_check_for_weak_functions "
+    # At fixed addresses, QEMU translates a program once and not at each run.
+    "norandmaps"
 )
 _sync_ids = itertools.count(1)
 
