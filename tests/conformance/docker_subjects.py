@@ -1,9 +1,10 @@
 import pytest
 
 from boxwright.api.quantities import show
-from boxwright_backends.sizes import CORE, Part
+from boxwright_backends.sizes import CORE, GI, Part
 from tests.conformance.subject import Subject
 from tests.rig.sshd import Sshd
+from tests.rig.xfs import shared_xfs
 
 
 class DockerSubject(Subject):
@@ -29,6 +30,16 @@ class DockerSubject(Subject):
         return self._container.inspection["Id"]
 
 
+class QuotaSubject(DockerSubject):
+    small = DockerSubject.small | {"disk": "1Gi"}
+    large = DockerSubject.large | {"disk": "2Gi"}
+    ways = DockerSubject.ways | {"disk": "Live"}
+
+    def size(self):
+        _, hard = self._container.directory.limits
+        return super().size() | {"disk": show(Part.DISK, hard)}
+
+
 @pytest.fixture
 def docker_local(world, dockerd, container):
     return DockerSubject(world.host(docker={"url": dockerd.url}), container())
@@ -46,4 +57,11 @@ def docker_ssh(world, dockerd, container, tmp_path):
         yield DockerSubject(world.host(docker={"url": dockerd.url, "ssh": world.ssh(sshd)}), container())
 
 
-SUBJECTS = ["docker_local", "docker_tls", "docker_ssh"]
+@pytest.fixture
+def docker_quota(world, dockerd, container, pytestconfig):
+    xfs = shared_xfs(pytestconfig)
+    settings = {"url": dockerd.url, "diskQuota": {"directory": xfs.template, "ssh": world.ssh(xfs.sshd)}}
+    return QuotaSubject(world.host(docker=settings), xfs.container(container, hard=GI))
+
+
+SUBJECTS = ["docker_local", "docker_tls", "docker_ssh", "docker_quota"]

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,14 @@ from boxwright_backends.contract import (
     Measurement,
     Node,
     NotAnswering,
+    Refused,
     State,
     Supply,
 )
 from boxwright_backends.docker.container import ABILITIES, SHORTEST_ID, Container
 from boxwright_backends.docker.engine import TIMEOUT, Engine
-from boxwright_backends.sizes import CORE, UNLIMITED, Amount, Part
+from boxwright_backends.docker.quota import QUOTA, Quotas
+from boxwright_backends.sizes import CORE, UNLIMITED, Amount, Part, Size
 
 _NAME = re.compile(r"/?[a-zA-Z0-9][a-zA-Z0-9_.-]*")
 _INFO_SECONDS = 30
@@ -37,13 +40,14 @@ _ONE_EXEC_SECONDS = 0.1
 
 
 class DockerBackend(Backend):
-    abilities = ABILITIES
     linger = TIMEOUT
     shutdown_seconds = TIMEOUT
     boot_seconds = 30
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, quotas: Quotas | None = None) -> None:
         self._engine = engine
+        self._quotas = quotas
+        self.abilities = {**ABILITIES, Part.DISK: QUOTA} if quotas else ABILITIES
         self._info: tuple[float, Mapping[str, Any]] | None = None
         self._cgroups: dict[str, list[Path]] = {}
         # Where the cgroup is out of reach at rest, its last reading holds until the container
@@ -51,7 +55,8 @@ class DockerBackend(Backend):
         self._readings: dict[str, tuple[object, float, cgroup.Reading]] = {}
 
     async def capacity(self) -> Sequence[Node]:
-        return [await self._engine.call(self._node)]
+        node = await self._engine.call(self._node)
+        return [replace(node, disks=await self._quotas.disks()) if self._quotas else node]
 
     async def list_guests(self) -> Sequence[Guest]:
         guests = []
@@ -70,7 +75,13 @@ class DockerBackend(Backend):
                 f"Docker has no container {name!r}. A guest is a name from `docker ps --all`, "
                 f"or at least {SHORTEST_ID} characters of an id."
             )
-        return container.as_guest(self._read_here(container) or self._last_reading(container))
+        guest = container.as_guest(self._read_here(container) or self._last_reading(container))
+        return await self._quotas.with_disk(guest, container) if self._quotas else guest
+
+    async def examine(self, guest: Guest, wanted: Size) -> Guest:
+        if not (self._quotas and Part.DISK in wanted and Part.DISK in guest.size):
+            return guest
+        return await self._quotas.with_disk(guest, await self._container(guest.identity), search=True)
 
     async def measure(self, guest: Guest) -> Measurement:
         container = await self._container(guest.identity)
@@ -92,10 +103,16 @@ class DockerBackend(Backend):
 
     async def set(self, guest: Guest, part: Part, amount: Amount) -> None:
         container = await self._container(guest.identity)
-        await self._engine.update(guest.identity, container.update_for(part, amount))
+        if part is Part.DISK:
+            await self._declared_quotas().set(container, amount)
+        else:
+            await self._engine.update(guest.identity, container.update_for(part, amount))
 
     async def restore(self, guest: Guest, part: Part, setting: str) -> None:
-        await self._engine.update(guest.identity, json.loads(setting))
+        if part is Part.DISK:
+            await self._declared_quotas().restore(await self._container(guest.identity), setting)
+        else:
+            await self._engine.update(guest.identity, json.loads(setting))
 
     async def shut_down(self, guest: Guest) -> None:
         grace = (await self._container(guest.identity)).stop_seconds
@@ -106,6 +123,13 @@ class DockerBackend(Backend):
 
     async def close(self) -> None:
         await self._engine.close()
+        if self._quotas:
+            await self._quotas.close()
+
+    def _declared_quotas(self) -> Quotas:
+        if not self._quotas:
+            raise Refused(ABILITIES[Part.DISK].why_never)
+        return self._quotas
 
     async def _container(self, name: str) -> Container:
         return await self._engine.call(lambda api: self._inspect(api, name))

@@ -72,6 +72,13 @@ class Container:
             return False
         return self.cgroup_version == 1 or self._config.get("CgroupnsMode") == "private"
 
+    def mounts(self, directory: PurePosixPath) -> bool:
+        """Whether it mounts this directory of the host, a part of it, or one above it."""
+        sources = [
+            PurePosixPath(mount["Source"]) for mount in self._inspection["Mounts"] if mount.get("Source")
+        ]
+        return any(source.is_relative_to(directory) or directory.is_relative_to(source) for source in sources)
+
     def size(self, reading: Reading | None) -> Size:
         """The cgroup's figures where there are any, else the engine's settings."""
         cores = self._configured_cores() if not reading or reading.cores is None else reading.cores

@@ -2,9 +2,20 @@
 
 from pydantic import Field
 
-from boxwright_backends.contract import Backend
-from boxwright_backends.settings import BackendSettings, SecretName, Secrets
-from boxwright_backends.shell.settings import SshSettings
+from boxwright_backends.contract import Backend, Refused
+from boxwright_backends.settings import BackendSettings, Model, SecretName, Secrets
+from boxwright_backends.shell.settings import SshSettings, open_shell
+
+NAME = "{name}"
+
+
+class DiskQuotaSettings(Model):
+    directory: str = Field(max_length=1024, pattern=r"^/[^\x00-\x1f]*\{name\}[^\x00-\x1f]*$")
+    """Each container's directory on the engine's machine, where {name} stands for the container's name:
+    /srv/boxes/{name}. It is on XFS that is mounted with prjquota, in a project of its own."""
+    ssh: SshSettings | None = None
+    """A login as root on the engine's machine, for the quotas alone. Required for tcp://. Without it, they
+    are reached as the engine is: by spec.docker.ssh, or on the operator's own machine."""
 
 
 class DockerSettings(BackendSettings):
@@ -15,12 +26,26 @@ class DockerSettings(BackendSettings):
     ca.pem, cert.pem and key.pem. Required for tcp://."""
     ssh: SshSettings | None = None
     """Reach the engine's machine over SSH. url is then a unix:// socket on that machine."""
+    disk_quota: DiskQuotaSettings | None = None
+    """Makes a container's disk the XFS project quota of a directory. Without it, containers have no disk."""
 
     def secret_names(self) -> list[str]:
-        return [name for name in (self.tls_secret, self.ssh and self.ssh.key_secret) if name]
+        logins = (self.ssh, self.disk_quota.ssh if self.disk_quota else None)
+        names = (self.tls_secret, *(login.key_secret for login in logins if login))
+        return [name for name in dict.fromkeys(names) if name]
 
     def connect(self, secrets: Secrets) -> Backend:
         from boxwright_backends.docker.backend import DockerBackend
         from boxwright_backends.docker.engine import Engine
+        from boxwright_backends.docker.quota import Quotas
 
-        return DockerBackend(Engine(self, secrets))
+        quotas = None
+        if self.disk_quota:
+            login = self.disk_quota.ssh or self.ssh
+            if not login and not self.url.startswith("unix://"):
+                raise Refused(
+                    "Quotas cannot be set through a tcp:// engine. "
+                    "Give a login on its machine in spec.docker.diskQuota.ssh."
+                )
+            quotas = Quotas(self.disk_quota.directory, open_shell(login, secrets))
+        return DockerBackend(Engine(self, secrets), quotas)

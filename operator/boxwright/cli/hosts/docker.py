@@ -22,6 +22,16 @@ async def add(
     tls_dir: Annotated[
         Path | None, typer.Option(metavar="DIR", help="With ca.pem, cert.pem and key.pem.")
     ] = None,
+    quota_dir: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DIR", help="Each container's directory on XFS, with {name}. Its quota is the disk."
+        ),
+    ] = None,
+    quota_ssh: Annotated[
+        str | None,
+        typer.Option(metavar="USER@HOST[:PORT]", help="A login as root for the quotas. Needed with TLS."),
+    ] = None,
     ssh: Ssh = None,
     ssh_key: SshKey = None,
     pins: Pins = None,
@@ -31,6 +41,10 @@ async def add(
 ) -> None:
     """Add a Docker engine."""
     draft = Draft(call, name, ssh_key, pins, yes)
+    if quota_ssh and quota_dir is None:
+        raise BadRequest("--quota-ssh needs --quota-dir.")
+    if quota_dir is not None and not (quota_dir.startswith("/") and "{name}" in quota_dir):
+        raise BadRequest("--quota-dir is an absolute path with {name} in it, like /srv/boxes/{name}.")
     if not (url or ssh):
         url, context_tls = _current_docker_context()
         tls_dir = tls_dir or context_tls
@@ -47,7 +61,16 @@ async def add(
     draft.caveats.append("A memory cap cannot be removed again, and /dev/shm keeps its size.")
     if len(settings) > 1:
         draft.caveats.append("From afar, a container's cgroup is read by running `cat` in it.")
+    if quota_dir:
+        settings["diskQuota"] = await _disk_quota(draft, quota_dir, quota_ssh, is_tls="tlsSecret" in settings)
     await draft.add("docker", settings, guests, secrets_namespace)
+
+
+async def _disk_quota(draft: Draft, directory: str, login: str | None, *, is_tls: bool) -> dict[str, Any]:
+    if is_tls and not login:
+        raise BadRequest("Quotas cannot be set through a tcp:// engine. Give --quota-ssh and --ssh-key.")
+    draft.caveats.append(f"A container has a disk if it mounts {directory}, in an XFS project of its own.")
+    return {"directory": directory, **({"ssh": await draft.ssh(login)} if login else {})}
 
 
 def _current_docker_context() -> tuple[str | None, Path | None]:
