@@ -1,6 +1,5 @@
-"""The executor's stories, and a fault at every one of its calls."""
+"""The executor's stories. tests/chaos puts a fault at every one of its calls."""
 
-import itertools
 from dataclasses import replace
 
 import pytest
@@ -66,57 +65,6 @@ async def test_what_cannot_be_undone_goes_last(abilities, state, order):
     result = await resize.run()
     assert (result.outcome, ", ".join(resize.writes)) == ("Done", order)
     assert result.file_system_pending == (state is State.STOPPED)
-
-
-@pytest.mark.parametrize("fault", [BackendError, Refused, Unreachable, Death, CannotRecord])
-@pytest.mark.parametrize(
-    ("abilities", "state"),
-    [
-        (ALL_LIVE, State.RUNNING),
-        (LIVE_DISK, State.RUNNING),
-        (ALL_RESTART, State.RUNNING),
-        (LIVE_DISK, State.SAVED),
-    ],
-    ids=["live", "live disk", "all restart", "saved"],
-)
-async def test_after_a_fault_at_any_call_the_guest_is_whole_or_the_result_says_what_stayed(
-    abilities, state, fault
-):
-    for nth in itertools.count():
-        resize, seen, struck = Resize(abilities, state=state), itertools.count(), []
-
-        def strike(call, when, seen=seen, nth=nth, struck=struck):
-            if (fault is Death or (call == "save") == (fault is CannotRecord)) and next(seen) == nth:
-                struck.append((call, when))
-                raise fault("Injected.")
-
-        resize.host.hook = strike
-        try:
-            result = await resize.run()
-        except Death:
-            result = await resize.resume("second")
-            assert "interrupted" in result.message
-        except (BackendError, Unfinished):
-            result = await resize.resume()
-        if not struck:
-            assert nth > 1
-            break
-        _check_whole(resize.machine, result, state, struck)
-
-
-def _check_whole(machine, result, first_state, struck):
-    moved = [part for part in Part if machine.size[part] != FIRST_SIZE[part]]
-    context = (struck, result.message)
-    assert machine.state in (State.RUNNING, first_state), context
-    assert (machine.kills, machine.power_cuts) == (0, 0), context
-    assert machine.shutdowns <= 1, context
-    if result.outcome == "Done":
-        assert moved == list(Part), context
-    elif result.outcome == "Failed":
-        assert all(f"{part.title()} stayed" in result.message for part in moved), context
-    else:
-        assert not moved, context
-    assert machine.file_system == machine.size[Part.DISK] or result.file_system_pending, context
 
 
 async def test_memory_that_the_guest_has_begun_to_use_is_left_large():
@@ -263,3 +211,70 @@ async def test_a_guest_that_misses_one_question_about_its_file_system_is_asked_a
 
     resize.on("grow_file_system", miss_once, "before")
     assert ((await resize.run()).outcome, resize.machine.file_system) == ("Done", 40 * GI)
+
+
+async def _until_it_awaits_the_power_off_and_then(resize, going_on):
+    with pytest.raises(Unfinished, match="If it stops within 30 minutes"):
+        await going_on
+    resize.host.heal()
+    resize.machine.state = State.STOPPED
+    await resize.resume(resize.journal.record.owner)
+    assert resize.machine.state is State.RUNNING
+
+
+async def test_a_shutdown_that_meets_a_boot_begun_from_outside_is_still_answered_with_a_start():
+    resize = Resize(LIVE_DISK, obeys_shutdown=False)
+    resize.on("shut_down", lambda: setattr(resize.machine, "boots", 2), "before")
+    await _until_it_awaits_the_power_off_and_then(resize, resize.run())
+
+
+async def test_so_is_a_dead_operators_shutdown():
+    resize = Resize(LIVE_DISK, obeys_shutdown=False)
+    resize.on("shut_down", _die)
+    with pytest.raises(Death):
+        await resize.run()
+    resize.machine.boots = 2
+    await _until_it_awaits_the_power_off_and_then(resize, resize.resume("second"))
+
+
+async def test_a_refused_second_request_does_not_undo_the_first():
+    resize = Resize(LIVE_DISK, obeys_shutdown=False)
+
+    def lose_the_answer():
+        resize.host.fail("shut_down", Refused("It is shutting down already."))
+        raise Unreachable("It timed out.")
+
+    resize.on("shut_down", lose_the_answer)
+    await _until_it_awaits_the_power_off_and_then(resize, resize.run())
+
+
+async def test_a_failed_write_keeps_the_record_of_a_guest_that_may_be_on_its_way_down():
+    resize = Resize(LIVE_DISK, obeys_shutdown=False)
+    resize.on("shut_down", _die)
+    with pytest.raises(Death):
+        await resize.run()
+    resize.host.fail("save", CannotRecord("etcd is full."))
+    with pytest.raises(CannotRecord):
+        await resize.resume()
+
+
+async def test_a_shutdown_that_timed_out_is_waited_out_before_the_next_boot():
+    resize = Resize(LIVE_DISK)
+    started_after = []
+
+    def time_out():
+        resize.on("start", lambda: started_after.append(resize.clock.skipped))
+        raise Unreachable("It timed out.")
+
+    resize.on("shut_down", time_out)
+    assert (await resize.run()).outcome == "Done"
+    assert started_after[0] >= resize.host.linger
+
+
+@pytest.mark.parametrize("after", ["set memory", "set disk"])
+async def test_a_part_that_the_guest_loses_in_mid_resize_fails_it_and_the_rest_goes_back(after):
+    resize = Resize(ALL_LIVE)
+    resize.on(after, lambda: resize.machine.size.pop(Part.DISK))
+    result = await resize.run()
+    assert "disk can no longer be read" in result.message
+    assert resize.machine.size == {part: FIRST_SIZE[part] for part in (Part.CORES, Part.MEMORY)}

@@ -166,6 +166,13 @@ class Container:
             None if memory == "max" or int(memory) > 2**62 else int(memory),
         )
 
+    @property
+    def memory_limit_file(self):
+        """It can be read while the engine is down, and is the same after a restart."""
+        if "memory" in self._groups():
+            return self._cgroup_file("memory", "memory.limit_in_bytes")
+        return self._cgroup_file("", "memory.max")
+
     def sh(self, script):
         return self._dockerd.exec(self.name, script)
 

@@ -79,6 +79,14 @@ class Sshd:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
 
+    def kill(self):
+        """Like `stop`, with no warning. Commands that it had started run on."""
+        connections = self.connections()
+        self._server.kill()
+        for process in connections:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
     def connections(self):
         """The server's processes that serve a connection."""
         found = []

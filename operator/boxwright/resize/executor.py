@@ -11,7 +11,7 @@ from boxwright.api.record import Outcome, Record, Step
 from boxwright.resize.clock import Clock
 from boxwright.resize.plan import Change, listed
 from boxwright.resize.result import Result, Unfinished
-from boxwright.resize.steps import Gone, StepFailed, Steps, is_at
+from boxwright.resize.steps import Gone, StepFailed, Steps, is_at, why_lost
 from boxwright.resize.undo import Undo, moved_parts
 from boxwright_backends.contract import Backend, Guest, State, Way
 from boxwright_backends.sizes import Part, spell
@@ -165,11 +165,13 @@ class Executor:
     async def _restart(self) -> Result:
         while_down = [part for part in self._to if part is not Part.DISK or self.record.disk_needs_stop]
         guest = await self._steps.look_settled()
-        if guest.boot and guest.boot == self.record.boot:
-            if not await self._shut_down(guest):
-                await self._note(step=Step.AWAIT_POWER_OFF)
-                return await self._await_power_off()
+        if guest.boot and (guest.boot == self.record.boot or self._may_have_met_the_shutdown(guest)):
+            has_obeyed = await self._shut_down(guest)
             guest = await self._steps.look_settled()
+            # Where no part is to change, any new boot is the restart that was asked for.
+            if not has_obeyed and guest.boot and (while_down or guest.boot == self.record.boot):
+                await self._note(step=Step.AWAIT_POWER_OFF, boot=guest.boot)
+                return await self._await_power_off()
         if guest.state is State.STOPPED:
             await self._change(while_down, State.STOPPED, "")
         elif not all(self._has(guest, part) for part in while_down):
@@ -194,14 +196,23 @@ class Executor:
         await self._change([part for part in self._to if part not in while_down], State.RUNNING, guest.boot)
         return replace(await self._finish(), down_seconds=downtime.total_seconds())
 
+    def _may_have_met_the_shutdown(self, guest: Guest) -> bool:
+        """Somebody may have restarted the guest while an earlier pass's request was on its way."""
+        seconds = 2 * self._backend.linger + self._backend.shutdown_seconds
+        over_at = (self.record.down_since or self.record.started_at) + timedelta(seconds=seconds)
+        return self._is_resumed and self._clock.now() < over_at and not moved_parts(self.record, guest)
+
     async def _shut_down(self, guest: Guest) -> bool:
+        if guest.boot != self.record.boot:
+            return await self._steps.obeys_shutdown(guest.boot)
         if self._is_resumed:
             now = self._clock.now()
             # By then the approved moment, and perhaps the window, has passed.
             if now > (self.record.down_since or now) + LATE_POWER_OFF:
                 raise StepFailed("The guest had not shut down, and it is too late to ask it again.")
-            await self._save_or_fail(down_since=now)
-        return guest.state is State.RUNNING and await self._steps.shut_down(guest)
+            # If this fails the record must stay, since the guest may be on its way down.
+            await self._save(down_since=now)
+        return guest.state is State.RUNNING and await self._steps.shut_down(guest, was_asked=self._is_resumed)
 
     async def _await_power_off(self) -> Result:
         ignored = f"The guest did not shut down within {self._backend.shutdown_seconds:g} s"
@@ -231,6 +242,8 @@ class Executor:
         guest = await self._steps.look()
         if self._has(guest, part):
             return
+        if part not in guest.size:
+            raise StepFailed(why_lost(guest, part))
         if (guest.state, guest.boot) != (state, boot):
             raise _Moved("The guest was started, stopped or paused in the middle of the resize.")
         if guest.busy:
@@ -246,7 +259,7 @@ class Executor:
     async def _finish(self) -> Result:
         guest = await self._steps.look() if Part.DISK in self._to else None
         pending = None
-        if guest and guest.has_file_system:
+        if guest and guest.has_file_system and Part.DISK in guest.size:
             pending = guest.state is not State.RUNNING
             if not pending:
                 await self._steps.grow_file_system(guest)
@@ -276,7 +289,7 @@ class Executor:
         )
 
     def _has(self, guest: Guest, part: Part) -> bool:
-        return is_at(guest, part, guest.size[part], self._to[part])
+        return part in guest.size and is_at(guest, part, guest.size[part], self._to[part])
 
     def _never_began(self, why: str) -> Result:
         return Result(

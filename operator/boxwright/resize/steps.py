@@ -87,23 +87,36 @@ class Steps:
     async def why_shrink_is_unsafe(self, guest: Guest, size: Amount) -> str | None:
         return memory.why_unsafe(size, await measure_or_say_why(self.backend, guest))
 
-    async def shut_down(self, guest: Guest) -> bool:
-        """Returns whether that boot of the guest ended in time."""
-
-        def has_ended(now: Guest) -> bool:
-            return now.state is State.STOPPED or now.boot not in ("", guest.boot)
-
+    async def shut_down(self, guest: Guest, *, was_asked: bool = False) -> bool:
+        """Returns whether the guest obeyed in time. If not, it may still."""
         for _ in range(_SHUTDOWN_REQUESTS):
             try:
                 await self.backend.shut_down(guest)
                 break
             except Refused as error:
+                if was_asked:
+                    break
                 raise StepFailed(f"The shutdown was refused. {error}") from error
             except BackendError as error:
                 log.warning("Asking %r to shut down failed. %s", self._name, error)
-                # It may have been delivered all the same.
-                if await self._wait_for(has_ended, self.backend.linger):
-                    return True
+                # It may have been delivered all the same, or be yet, and must not meet the next boot.
+                was_asked, patience = True, self.backend.linger
+                if isinstance(error, Unreachable):
+                    await self._clock.sleep(patience)
+                    patience = 0
+                if await self._wait_for(lambda now: now.boot != guest.boot, patience):
+                    break
+        return await self.obeys_shutdown(guest.boot)
+
+    async def obeys_shutdown(self, boot: str) -> bool:
+        """A later boot is proof only if this one outlived the request: otherwise that one may have got it."""
+        has_outlived = False
+
+        def has_ended(now: Guest) -> bool:
+            nonlocal has_outlived
+            has_outlived |= now.boot == boot
+            return now.state is State.STOPPED or (has_outlived and now.boot not in ("", boot))
+
         return await self._wait_for(has_ended, self.backend.shutdown_seconds)
 
     async def power_off(self, guest: Guest) -> None:
@@ -165,6 +178,8 @@ class Steps:
                 problem = f"it could not be read. {error}"
                 continue
             has = {**guest.size, **seen.size}
+            if lost := set(size) - set(has):
+                raise StepFailed(why_lost(guest, min(lost)))
             wrong = [part for part in size if not is_at(guest, part, has[part], size[part])]
             if not wrong:
                 return guest, seen.caveat
@@ -191,6 +206,11 @@ def is_at(guest: Guest, part: Part, has: Amount, wanted: Amount) -> bool:
     """A storage may round a disk up further than its backend can know."""
     only_grows = part is Part.DISK and guest.abilities[part].shrink is Way.NEVER
     return has >= wanted if only_grows else has == wanted
+
+
+def why_lost(guest: Guest, part: Part) -> str:
+    """A quota, say, can be turned off in the middle of a resize."""
+    return f"The guest's {part} can no longer be read. {guest.abilities[part].why_never}".rstrip()
 
 
 async def measure_or_say_why(backend: Backend, guest: Guest) -> Measurement:

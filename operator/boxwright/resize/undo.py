@@ -13,7 +13,8 @@ def moved_parts(record: Record, guest: Guest) -> list[Part]:
     return [
         part
         for part, before in record.before.amounts().items()
-        if guest.size.get(part) != before
+        if part in guest.size
+        if guest.size[part] != before
         or (part in record.undo and guest.settings.get(part) != record.undo[part])
     ]
 
@@ -40,7 +41,9 @@ class Undo:
                 await self._start_again()
             guest = await self._steps.look()
             if self._restored and self._is_whole:
-                await self._steps.read_back({part: guest.size[part] for part in self._restored})
+                await self._steps.read_back(
+                    {part: guest.size[part] for part in guest.size if part in self._restored}
+                )
         except StepFailed as failure:
             raise self._unfinished(str(failure)) from failure
 
@@ -49,7 +52,7 @@ class Undo:
         elif untouched:
             self._notes.insert(0, "Its size is unchanged.")
         never_began = untouched and record.try_again and not record.interrupted
-        grew = Part.DISK in self._before and guest.size[Part.DISK] > self._before[Part.DISK]
+        grew = Part.DISK in self._before and guest.size.get(Part.DISK, 0) > self._before[Part.DISK]
         return Result(
             outcome=None if never_began else Outcome.PUT_BACK if self._is_whole else Outcome.FAILED,
             message=" ".join([record.failure or "", *self._notes]),

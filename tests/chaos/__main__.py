@@ -1,0 +1,96 @@
+import argparse
+import random
+import secrets
+import shutil
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from tests.chaos import sabotage, state_machine, sweep
+from tests.chaos.real_run import RealRun
+
+
+def run_sweep(options):
+    chance, failures = random.Random(options.seed), 0
+    for name in sweep.SCENARIOS:
+        singles = list(sweep.single_blows(name))
+        several = [sweep.with_more_blows(chance.choice(singles), chance) for _ in range(options.combinations)]
+        found = [
+            (case, violations[0]) for case in singles + several if (violations := sweep.run(case).violations)
+        ]
+        print(f"{name}: {len(singles)} single blows, {len(several)} combinations, {len(found)} violations")
+        for case, violation in found:
+            print(f"  hack/chaos --case {case}\n    {violation}")
+        failures += len(found)
+    return failures
+
+
+def run_state_machine(options):
+    tally = Counter()
+    try:
+        state_machine.explore(options.seed, options.histories, tally)
+    except state_machine.Violated as violated:
+        print(*getattr(violated, "__notes__", ()), violated, sep="\n")
+        return 1
+    _show(tally)
+    return 0
+
+
+def run_sabotage(_):
+    caught = {safeguard: sabotage.catch(safeguard) for safeguard in sabotage.SABOTAGES}
+    for safeguard, how in caught.items():
+        print(f"Without {safeguard}: {f'caught by {how[0]}, {how[1]}' if how else 'NOT CAUGHT'}")
+    return list(caught.values()).count(None)
+
+
+def run_real(options):
+    folder = Path(tempfile.mkdtemp(prefix="chaos-"))
+    print(f"Logs are in {folder}, and are kept if anything fails.")
+    with RealRun(folder, options.seed) as run:
+        for line in run.rounds():
+            print(f"{run.tally['resizes']:5} resizes: {line}")
+            if run.violations or run.tally["resizes"] >= options.resizes:
+                break
+    _show(run.tally)
+    for violation in run.violations:
+        print(violation)
+    if not run.violations:
+        shutil.rmtree(folder)
+    return len(run.violations)
+
+
+def _show(tally):
+    for what, count in sorted(tally.items()):
+        print(f"{count:7}  {what}")
+
+
+PARTS = {"sweep": run_sweep, "machine": run_state_machine, "sabotage": run_sabotage, "real": run_real}
+
+parser = argparse.ArgumentParser(prog="hack/chaos", description="Inject faults, and judge from the guests.")
+parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: a new one")
+parser.add_argument("--only", choices=PARTS, action="append", help="run this part; may be repeated")
+parser.add_argument("--case", type=sweep.checked, help="replay one case of the sweep, and print its trace")
+parser.add_argument("--combinations", type=int, default=100, help="cases of several blows, a scenario (100)")
+parser.add_argument("--histories", type=int, default=500, help="runs of the state machine (500)")
+parser.add_argument("--resizes", type=int, default=500, help="the least number of real resizes (500)")
+options = parser.parse_args()
+sys.stdout.reconfigure(line_buffering=True)
+
+if options.case:
+    replayed = sweep.run(options.case)
+    print(*replayed.trace, sep="\n")
+    sys.exit(bool(replayed.violations))
+
+print(f"Seed {options.seed}.")
+failed = []
+for part in options.only or PARTS:
+    print(f"\n== {part}")
+    began = time.monotonic()
+    if PARTS[part](options):
+        failed.append(part)
+    print(f"It took {time.monotonic() - began:.0f} s.")
+if failed:
+    sys.exit(f"\nFailed. To replay: hack/chaos --seed {options.seed} --only {' --only '.join(failed)}")
+print("\nNo violation.")

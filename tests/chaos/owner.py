@@ -1,0 +1,128 @@
+"""What the people around one simulated guest can do to it and to its Box."""
+
+import itertools
+from contextlib import suppress
+
+from boxwright.api.names import ALLOW_RESTART, BOX_LABEL, BOXES, HOLD_LABEL, LEASES, RETRY
+from boxwright_backends.contract import BackendError, State, Way
+from boxwright_backends.sizes import GI, Part
+from tests.chaos.host import IDLE_USE, TimedMachine
+from tests.chaos.witness import Holder, Witness
+from tests.rig.world import now_term
+
+FIRST_SIZE = {Part.CORES: 2000, Part.MEMORY: 4 * GI, Part.DISK: 20 * GI}
+
+
+class Owner:
+    """Whatever cannot be done just now, such as editing a Box that is gone, does nothing."""
+
+    def __init__(self, simulation, name, abilities, **how):
+        self.machine = TimedMachine(name, abilities, size=dict(FIRST_SIZE), file_system=20 * GI, **how)
+        self._witness = Witness(self.machine, simulation)
+        self._simulation = simulation
+        self._name = name
+        self._ids = itertools.count(1)
+        simulation.host.machines[name] = self.machine
+        simulation.host.witnesses[name] = self._witness
+        self.adopt()
+
+    @property
+    def box(self):
+        return self._witness.box
+
+    def adopt(self):
+        if not self.box:
+            body = {"metadata": {"name": self._name}, "spec": {"host": "lab", "size": {}}}
+            self._simulation.api.create(BOXES, "default", body)
+
+    def delete(self):
+        if self.box:
+            self._note("deletes the Box")
+            self._simulation.api.delete(BOXES, "default", self._name)
+
+    def ask(self, size, consent=None):
+        """`consent` may hold {size}, {id}, {now} and {hold}."""
+        if not self.box:
+            return
+        wanted = {part: amount for part, amount in (self.box["spec"]["size"] | size).items() if amount}
+        value = consent and consent.format(
+            size=",".join(f"{part}={amount}" for part, amount in wanted.items()),
+            id=f"id={next(self._ids)}",
+            now=now_term(self._simulation.clock.now()),
+            hold=self._lease("person"),
+        )
+        annotations = {} if consent is None else {ALLOW_RESTART: value.lstrip(",") or None}
+        self._patch({"size": size}, annotations)
+
+    def take_back(self):
+        self.ask({"cores": 2, "memory": "4Gi", "disk": None}, "")
+
+    def retry(self):
+        self._patch({}, {RETRY: str(next(self._ids))})
+
+    def suspend(self, is_suspended=True):
+        self._patch({"suspend": is_suspended}, {})
+
+    def hold(self, kind="person", seconds=86400):
+        self.release(kind)
+        self._note(f"takes a {kind}'s hold for {seconds} s")
+        metadata = {"name": self._lease(kind), "labels": {BOX_LABEL: self._name, HOLD_LABEL: kind}}
+        spec = {"renewTime": self._simulation.clock.now().isoformat(), "leaseDurationSeconds": seconds}
+        self._simulation.api.create(LEASES, "default", {"metadata": metadata, "spec": spec})
+        self._witness.holders[self._lease(kind)] = Holder(until=self._simulation.loop.time() + seconds)
+        self._witness.let_holders_in()
+
+    def release(self, kind="person"):
+        if self._witness.holders.pop(self._lease(kind), None):
+            self._note(f"releases a {kind}'s hold")
+            self._simulation.api.delete(LEASES, "default", self._lease(kind))
+
+    def stop(self):
+        if self.machine.state is State.RUNNING:
+            self._note("stops the guest")
+            self._simulation.host.halt(self.machine)
+            self._witness.was_touched_from_outside()
+
+    def start(self):
+        if self.machine.state in (State.STOPPED, State.SAVED):
+            with suppress(BackendError):
+                self._simulation.host.boot(self.machine)
+                self._note("starts the guest")
+                self._simulation.note_memory_taken(self.machine.size[Part.MEMORY])
+                self._witness.was_touched_from_outside()
+
+    def reboot(self):
+        self.stop()
+        self.start()
+
+    def drift(self, part, amount):
+        machine = self.machine
+        is_live = machine.state is State.RUNNING and machine.abilities[part].grow is Way.LIVE
+        is_shrunk_disk = part is Part.DISK and amount < machine.size[part]
+        if (is_live or machine.state is State.STOPPED) and not is_shrunk_disk:
+            self._note(f"sets {part} to {amount} behind the operator's back")
+            if part is Part.MEMORY:
+                self._simulation.note_memory_taken(max(0, amount - machine.size[part]))
+                machine.in_use = min(machine.in_use, amount)
+            if part is Part.DISK:
+                machine.file_system += amount - machine.size[part]
+            machine.size[part] = amount
+            self._witness.was_touched_from_outside(part)
+
+    def use_memory(self, share=0.9):
+        if self.machine.state is State.RUNNING:
+            self._note(f"uses {share:.0%} of the memory")
+            self.machine.in_use = max(IDLE_USE, int(self.machine.size[Part.MEMORY] * share))
+            self._witness.use_rose_at = self._simulation.loop.time()
+
+    def _patch(self, spec, annotations):
+        if self.box:
+            self._note(f"asks for {spec} {annotations}")
+            patch = {"spec": spec, "metadata": {"annotations": annotations}}
+            self._simulation.api.merge(BOXES, "default", self._name, patch)
+
+    def _lease(self, kind):
+        return f"{kind}-on-{self._name}"
+
+    def _note(self, deed):
+        self._simulation.note(f"the owner of {self._name} {deed}")

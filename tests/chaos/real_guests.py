@@ -1,0 +1,151 @@
+"""Real guests under chaos: what their owners ask for, and what the guests themselves show afterwards."""
+
+from dataclasses import dataclass, field
+
+import psutil
+
+from boxwright_backends.sizes import CORE, GI, MI, Part, spell
+from tests.chaos import promise
+from tests.chaos.promise import Clause, Violation
+from tests.rig.dockerd import Container
+from tests.rig.world import now_term
+
+FIRST_MEMORY = 192 * MI
+_IN_USE = 56 * MI
+_TOO_LITTLE = 64 * MI
+
+
+@dataclass(frozen=True)
+class Wish:
+    kind: str
+    size: dict = field(default_factory=dict)
+    consent: str | None = None
+    is_held: bool = False
+
+
+@dataclass(frozen=True)
+class Sight:
+    size: dict
+    boots: object
+    """Differs after a restart."""
+    has_process: bool
+    file_system_fills_disk: bool = True
+
+
+class RealGuest:
+    def __init__(self, world, host, name):
+        self.name = name
+        self.wish = Wish("nothing")
+        self._world = world
+        self.box = world.box(host, name, name=name)
+        self.last = self.look()
+        self._hold = None
+
+    def ask(self, wish):
+        """The hold is released only after the edit that replaces what it held back."""
+        self.wish, earlier_hold = wish, self._hold
+        self._hold = self.box.hold("ada") if wish.is_held else None
+        size = {part: spell(part, amount) for part, amount in (self.last.size | wish.size).items()}
+        named = [f"{part}={size[part]}" for part in wish.size]
+        self.box.patch({"size": size}, allow_restart=wish.consent and ",".join([*named, wish.consent]))
+        if earlier_hold:
+            self._world.cluster.delete("leases", self._world.namespace, earlier_hold)
+
+    def judge(self, box):
+        before, wish = self.last, self.wish
+        if not (now := self.look()):
+            yield self._violation(Clause.RUNNING, "it does not run")
+            return
+        if now.boots != before.boots and (wish.is_held or not wish.consent):
+            yield self._violation(Clause.HOLD if wish.is_held else Clause.CONSENT, "it was restarted")
+        if now.boots == before.boots and (not now.has_process or now.size[Part.MEMORY] <= _TOO_LITTLE):
+            yield self._violation(Clause.PROCESSES, f"its process is gone, or squeezed: {now}")
+        if now.size.get(Part.DISK, 0) < before.size.get(Part.DISK, 0):
+            yield self._violation(Clause.DISK, f"it went from {before.size} to {now.size}")
+        if not promise.is_whole(box, before.size, now.size, [before.size | wish.size]):
+            yield self._violation(Clause.WHOLE, f"it went from {before.size} to {now.size}")
+        fills = now.file_system_fills_disk
+        for untruth in promise.untruths(box, "Running", now.size, file_system_fills_disk=fills):
+            yield self._violation(Clause.STATUS, untruth)
+        self.last = now
+
+    def _violation(self, clause, detail):
+        return Violation(clause, f"{self.name}, after {self.wish}: {detail}")
+
+
+class RealContainer(RealGuest):
+    def __init__(self, world, host, dockerd, name):
+        fill = f"dd if=/dev/zero of=/dev/shm/held bs=1M count={_IN_USE // MI}; exec sleep infinity"
+        self._container = Container(
+            dockerd,
+            name=name,
+            command=("sh", "-c", fill),
+            nano_cpus=10**9,
+            mem_limit=FIRST_MEMORY,
+            shm_size="1g",
+        )
+        self.memory_limit_file = self._container.memory_limit_file
+        super().__init__(world, host, name)
+
+    def next_wish(self, chance):
+        size = {Part.CORES: chance.randrange(200, 1001, 10), Part.MEMORY: chance.randrange(96, 321) * MI}
+        wishes = {
+            88: Wish("live", size),
+            4: Wish("below use", size | {Part.MEMORY: _TOO_LITTLE}),
+            5: Wish("container restart", size, now_term()),
+            3: Wish("held", size, now_term(), is_held=True),
+        }
+        return chance.choices(list(wishes.values()), list(wishes))[0]
+
+    def look(self):
+        state = self._container.inspection["State"]
+        if not state["Running"] or not psutil.pid_exists(state["Pid"]):
+            return None
+        cores, memory = self._container.size
+        size = {Part.CORES: round(cores * CORE), Part.MEMORY: memory}
+        return Sight(size, (state["Pid"], state["StartedAt"]), has_process=not state["OOMKilled"])
+
+
+class RealVm(RealGuest):
+    def __init__(self, world, host, vm):
+        self._vm = vm
+        self._boots = None
+        super().__init__(world, host, vm.name)
+
+    def next_wish(self, chance):
+        size = self.last.size
+        other = {Part.CORES: 3 * CORE - size[Part.CORES], Part.MEMORY: 640 * MI - size[Part.MEMORY]}
+        disk = {Part.DISK: (size[Part.DISK] // GI + 1) * GI}
+        fresh = f"id={chance.getrandbits(32)}"
+        wishes = {
+            40: Wish("VM restart", other | disk, fresh),
+            25: Wish("VM restart", other, fresh),
+            23: Wish("disk growth", disk),
+            7: Wish("no consent", other | disk),
+            5: Wish("held", other | disk, fresh, is_held=True),
+        }
+        return chance.choices(list(wishes.values()), list(wishes))[0]
+
+    def judge(self, box):
+        boots = self.last.boots
+        yield from super().judge(box)
+        if self._vm.is_running and (
+            self.last.boots > boots + 1 or self._vm.clean_shutdowns() != self.last.boots - 1
+        ):
+            yield self._violation(Clause.CONSENT, "it was restarted twice, or lost its power")
+
+    def look(self):
+        vm = self._vm
+        if not vm.is_running:
+            return None
+        vm.wait_until_up()
+        if (boots := vm.boots()) != self._boots:
+            self._boots, self._pid = boots, vm.run("sleep 100000 >/dev/null 2>&1 & echo $!")
+        disk = int(vm.run("cat /sys/block/vda/size")) * 512
+        return Sight(
+            {Part.CORES: vm.cores() * CORE, Part.MEMORY: vm.memory(), Part.DISK: disk},
+            boots,
+            has_process=bool(vm.run(f"cat /proc/{self._pid}/comm || :")),
+            # Each growth is by 512Mi or more.
+            file_system_fills_disk=vm.root_size() > disk * 0.95 - 128 * MI,
+        )

@@ -1,0 +1,204 @@
+"""Rounds of real resizes. In the middle of each, one of the real servers is killed."""
+
+import asyncio
+import itertools
+import random
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+
+import requests
+
+from boxwright.standalone.control_plane import ControlPlane
+from boxwright.standalone.install import install
+from boxwright.standalone.process import Server
+from boxwright_backends.sizes import MI
+from tests.chaos.promise import Clause, Violation, is_at_rest
+from tests.chaos.real_guests import FIRST_MEMORY, RealContainer, RealVm, Wish
+from tests.rig.cluster import Cluster, Operator
+from tests.rig.dockerd import Dockerd
+from tests.rig.sshd import Sshd
+from tests.rig.vm import Vm
+from tests.rig.waiting import wait_for
+from tests.rig.world import World, ready_of
+
+VICTIMS = ("operator", "API server", "dockerd", "sshd")
+_PATIENCE = 600
+_ANSWERS = ("AtSize", "NoRoom", "MemoryInUse", "Held", "RestartRequired", "ResizeFailed")
+
+
+class RealRun:
+    """Use it in a `with`. The seed fixes the wishes and the victims; the timing is the machine's."""
+
+    def __init__(self, folder, seed, *, containers=24, with_vm=True):
+        self.violations = []
+        self.tally = Counter()
+        self._folder, self._seed = folder, seed
+        self._containers, self._with_vm = containers, with_vm
+        self._room = containers * (FIRST_MEMORY + 16 * MI)
+        self._histories = {}
+        self._flags = itertools.cycle([[], ["--leader-elect"]])
+        self._is_over = threading.Event()
+
+    def __enter__(self):
+        with ExitStack() as stack:
+            self._plane = stack.enter_context(ControlPlane(self._folder / "plane"))
+            self._api_server = self._plane.servers[-1]
+            stack.callback(lambda: self._api_server.stop())
+            asyncio.run(install(self._plane.kubeconfig))
+            self._world = world = World(Cluster(self._plane), audit=None)
+            self._dockerd = dockerd = stack.enter_context(Dockerd())
+            reserve = {"memory": f"{(dockerd.api.info()['MemTotal'] - self._room) // MI}Mi"}
+            self._room += MI
+            engine = world.host(
+                docker={"url": dockerd.url}, reserve=reserve, memoryPercent=100, maxConcurrentRestarts=4
+            )
+            self._guests = [RealContainer(world, engine, dockerd, f"c{n}") for n in range(self._containers)]
+            limits = [guest.memory_limit_file for guest in self._guests]
+            if self._with_vm:
+                self._sshd = stack.enter_context(Sshd(self._folder / "sshd"))
+                vm = stack.enter_context(Vm()).start()
+                self._guests.append(
+                    RealVm(world, world.host(qemu=vm.settings(ssh=world.ssh(self._sshd))), vm)
+                )
+            self._operator = Operator(self._plane)
+            self._start_operator()
+            stack.callback(self._operator.stop)
+            threading.Thread(target=self._watch_room, args=(limits,), daemon=True).start()
+            stack.callback(self._is_over.set)
+            self._settle()
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._cleanup.close()
+
+    def rounds(self):
+        """Plays one round for each line that it yields. Each four rounds have each victim once."""
+        order = random.Random(self._seed)
+        victims = VICTIMS if self._with_vm else VICTIMS[:-1]
+        for number in itertools.count():
+            if number % len(victims) == 0:
+                turn = order.sample(victims, len(victims))
+            yield self.play(turn[number % len(victims)], random.Random(f"{self._seed}/{number}"))
+
+    def play(self, victim, chance):
+        began, world = time.monotonic(), self._world
+        # A VM takes seconds and a container milliseconds, so the kill is aimed at one kind or the other.
+        aims_at_vm = self._with_vm and (victim == "sshd" or (victim != "dockerd" and chance.random() < 0.4))
+        wishes = {
+            guest: guest.next_wish(chance)
+            if aims_at_vm or isinstance(guest, RealContainer)
+            else Wish("nothing")
+            for guest in self._guests
+        }
+        records_to_await, delay = chance.randint(1, self._containers // 2), chance.uniform(0, 6)
+        events = world.cluster.watch("boxes", world.namespace)
+        for guest, wish in reversed(wishes.items()):
+            guest.ask(wish)
+        if aims_at_vm:
+            time.sleep(delay)
+        else:
+            self._await_records(events, records_to_await)
+        events.close()
+        in_flight = sum("resize" in box["status"] for box in self._boxes().values())
+        self._kill_and_revive(victim, down_for=chance.uniform(0, 3))
+        self.tally.update({f"kills of the {victim}": 1, "resizes in flight at a kill": in_flight})
+        if boxes := self._settle():
+            for guest in self._guests:
+                self.violations += guest.judge(boxes[guest.name])
+                self._count(guest, boxes[guest.name])
+        seconds = time.monotonic() - began
+        return f"killed the {victim} with {in_flight} in flight; at rest after {seconds:.0f} s"
+
+    def _await_records(self, events, count):
+        """Until that many resizes have begun, or every Box has been answered."""
+        recorded, answered = set(), set()
+        for box in (event["object"] for event in events):
+            if "resize" in box["status"]:
+                recorded.add(box["metadata"]["name"])
+            if "resize" in box["status"] or is_at_rest(box):
+                answered.add(box["metadata"]["name"])
+            if len(recorded) >= count or len(answered) >= self._containers:
+                return
+
+    def _kill_and_revive(self, victim, down_for):
+        kill, revive = {
+            "operator": (self._operator.kill, self._start_operator),
+            "API server": (self._api_server.kill, self._start_api_server),
+            "dockerd": (self._dockerd.server.kill, self._dockerd.start),
+            "sshd": (lambda: self._sshd.kill(), lambda: self._sshd.start()),
+        }[victim]
+        kill()
+        time.sleep(down_for)
+        revive()
+
+    def _start_operator(self):
+        """With a Lease, the operator also starts over whenever the API server is away for long."""
+        self._operator.start(10, *next(self._flags))
+
+    def _start_api_server(self):
+        dead, cluster = self._api_server, self._world.cluster
+        self._api_server = Server(dead.process.args, dead.log, env={})
+
+        def is_ready():
+            with suppress(requests.RequestException):
+                return cluster.http.get(f"{cluster.server}/readyz", timeout=5).ok
+
+        self._api_server.wait_until(is_ready)
+
+    def _boxes(self):
+        listed = self._world.cluster.get("boxes", self._world.namespace)["items"]
+        return {box["metadata"]["name"]: box for box in listed}
+
+    def _settle(self):
+        """A Box that waits for room may go ahead later, so rest is two equal readings."""
+        readings = [None]
+
+        def at_rest():
+            assert self._operator.server.is_running, "the operator exited"
+            readings[:] = readings[-1], self._boxes()
+            boxes = readings[-1]
+            moving = {
+                name: box["status"]
+                for name, box in boxes.items()
+                if not is_at_rest(box) or ready_of(box)["reason"] not in _ANSWERS
+            }
+            assert not moving, moving
+            return boxes == readings[0] and boxes
+
+        try:
+            return wait_for(at_rest, _PATIENCE, 0.5)
+        except AssertionError as error:
+            self.violations.append(Violation(Clause.ENDED, str(error)))
+            return None
+
+    def _count(self, guest, box):
+        history = box["status"].get("history", [])
+        for entry in history:
+            if entry not in self._histories.get(guest.name, []):
+                self.tally.update(["resizes", f"{guest.wish.kind}: {entry['outcome']}"])
+                self.tally["recovered from an interruption"] += "interrupted" in entry["message"]
+        if (reason := ready_of(box)["reason"]) not in ("AtSize", "ResizeFailed"):
+            self.tally[f"rightly waited: {reason}"] += 1
+        self._histories[guest.name] = history
+
+    def _watch_room(self, files):
+        def limits():
+            return [_limit_in(file) for file in files]
+
+        while not self._is_over.wait(0.02):
+            # The files are not read at one instant, so only a reading that repeats is a state that existed.
+            if sum(found := limits()) > self._room and found == limits():
+                self.violations.append(Violation(Clause.ROOM, f"{sum(found)} of {self._room} was promised"))
+                return
+
+
+def _limit_in(file):
+    """A container that is stopped has no cgroup, and one that is starting has no limit yet."""
+    try:
+        limit = int(file.read_text())
+    except (OSError, ValueError):
+        return 0
+    return limit if limit < 2**62 else 0

@@ -1,0 +1,115 @@
+"""Each kind of resize, with each fault and each interference at each of the operator's calls."""
+
+import re
+from argparse import ArgumentTypeError
+from dataclasses import dataclass, field
+from functools import partial
+
+from boxwright_backends.contract import Abilities, State, Way
+from boxwright_backends.sizes import GI, Part
+from tests.chaos.operator_process import Fault
+from tests.chaos.owner import Owner
+from tests.chaos.simulation import Simulation
+from tests.rig.imaginary import ALL_LIVE, LIVE_DISK
+
+NONE_LIVE = {**LIVE_DISK, Part.DISK: Abilities(Way.RESTART, Way.NEVER)}
+_LARGER = {"cores": 4, "memory": "8Gi", "disk": "40Gi"}
+_SMALLER = {"cores": 1, "memory": "2Gi"}
+
+
+@dataclass(frozen=True)
+class Scenario:
+    abilities: dict
+    size: dict
+    outcome: str
+    """How it ends if nothing is injected."""
+    consent: str | None = None
+    machine: dict = field(default_factory=dict)
+    has_rival: bool = False
+    """A second Box asks for the same room just afterwards."""
+
+
+SCENARIOS = {
+    "live": Scenario(ALL_LIVE, _LARGER, "Done"),
+    "live-shrink": Scenario(ALL_LIVE, _SMALLER, "Done"),
+    "live-undo": Scenario(ALL_LIVE, _LARGER, "PutBack", machine={"refuses": Part.DISK}),
+    "live-rival": Scenario(ALL_LIVE, _LARGER, "Done", has_rival=True),
+    "stopped": Scenario(NONE_LIVE, _LARGER, "Done", machine={"state": State.STOPPED}),
+    "restart": Scenario(LIVE_DISK, _LARGER, "Done", "{size}"),
+    "restart-disk": Scenario(NONE_LIVE, _LARGER, "Done", "always"),
+    "restart-only": Scenario(ALL_LIVE, {}, "Done", "{now}"),
+    "restart-in-use": Scenario(ALL_LIVE, _SMALLER, "Done", "{size}", {"in_use": 3 * GI}),
+    "restart-saved": Scenario(LIVE_DISK, _LARGER, "Done", "{size}", {"state": State.SAVED}),
+    "restart-rival": Scenario(LIVE_DISK, _LARGER, "Done", "{size}", has_rival=True),
+    "restart-undo": Scenario(LIVE_DISK, _LARGER, "PutBack", "always", {"starts_with": (0, 4 * GI)}),
+    "restart-hang": Scenario(LIVE_DISK, _SMALLER, "PutBack", "{size}", {"hangs_below": 3 * GI}),
+    "restart-late": Scenario(LIVE_DISK, _LARGER, "PutBack", "{size}", {"shutdown_takes": 25}),
+}
+INTERFERENCES = {
+    "stop": Owner.stop,
+    "start": Owner.start,
+    "reboot": Owner.reboot,
+    "hold": Owner.hold,
+    "delete": Owner.delete,
+    "take-back": Owner.take_back,
+    "use-memory": Owner.use_memory,
+    "grow-disk": partial(Owner.drift, part=Part.DISK, amount=50 * GI),
+}
+_BLOWS = (*Fault, *INTERFERENCES)
+_SAME_ON_A_READ = (Fault.LATE, Fault.DEATH_AFTER, Fault.DEATH_IN_FLIGHT)
+_KEPT_OF_A_WAIT = 4
+
+
+def run(case):
+    """A case is a scenario and its blows, such as `restart/12:death-after/30:error`."""
+    name, *blows = case.split("/")
+    scenario = SCENARIOS[name]
+    with Simulation(room=12 * GI) as simulation:
+        owner = Owner(simulation, "guest", scenario.abilities, **scenario.machine)
+        rival = scenario.has_rival and Owner(simulation, "rival", ALL_LIVE)
+        simulation.run_for(2)
+        simulation.calls.clear()
+        for place, blow in (each.split(":") for each in blows):
+            trap = partial(INTERFERENCES[blow], owner) if blow in INTERFERENCES else Fault(blow)
+            simulation.traps[int(place)] = trap
+        owner.ask(scenario.size, scenario.consent)
+        if rival:
+            simulation.run_for(0.2)
+            rival.ask({"memory": "8Gi"})
+        simulation.settle()
+        if not blows:
+            assert [entry["outcome"] for entry in owner.box["status"]["history"]] == [scenario.outcome], name
+    return simulation
+
+
+def single_blows(name):
+    for place, is_write in _places(run(name).calls):
+        yield from (f"{name}/{place}:{blow}" for blow in _BLOWS if is_write or blow not in _SAME_ON_A_READ)
+
+
+def with_more_blows(case, chance):
+    """One or two more. Each falls on what the last one set off: a retry, an undo or a recovery."""
+    for _ in range(chance.randint(1, 2)):
+        last = int(case.rpartition("/")[2].partition(":")[0])
+        later = [place for place, _ in _places(run(case).calls) if place > last] or [last + 1]
+        case = f"{case}/{chance.choice(later[:40])}:{chance.choice(_BLOWS)}"
+    return case
+
+
+def checked(case):
+    if not re.fullmatch(f"({'|'.join(SCENARIOS)})(/[0-9]+:({'|'.join(_BLOWS)}))*", case):
+        raise ArgumentTypeError(
+            f"write SCENARIO/CALL:BLOW, such as restart/9:error. Scenarios: {', '.join(SCENARIOS)}. "
+            f"Blows: {', '.join(_BLOWS)}."
+        )
+    return case
+
+
+def _places(calls):
+    """Every call up to the last write, but of a long wait only the first and the last few looks."""
+    end = max((place for place, (_, is_write) in enumerate(calls) if is_write), default=0) + 1
+    reach = _KEPT_OF_A_WAIT
+    for place, (_, is_write) in enumerate(calls[:end]):
+        near = calls[max(0, place - reach) : place + reach + 1]
+        if is_write or place < reach or any(writes for _, writes in near) or near.count(calls[place]) < 3:
+            yield place, is_write

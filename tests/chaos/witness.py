@@ -1,0 +1,190 @@
+"""Judges what happens to one simulated guest. Of the operator it knows only what any user could read."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+
+from boxwright.api.names import ALLOW_RESTART
+from boxwright_backends.contract import State, Way
+from boxwright_backends.sizes import Part
+from tests.chaos import promise
+from tests.chaos.promise import Clause, Violation, amounts, has
+from tests.rig import invariants
+
+# Nothing can close the gap between a reading and the call that follows it.
+_GAP_SECONDS = 0.2
+
+
+@dataclass
+class Holder:
+    """It follows the protocol: it begins to use the box once it sees no restart recorded."""
+
+    until: float
+    is_using: bool = False
+
+
+class Witness:
+    def __init__(self, machine, simulation):
+        self.machine = machine
+        self.box = None
+        self.holders = {}
+        self.is_stopped_by_operator = False
+        self.write_sent_at = 0
+        self.use_rose_at = -math.inf
+        self.last_whole = dict(machine.size)
+        self._simulation = simulation
+        self._targets = []
+        self._drifted = set()
+        self._approvals = set()
+        self._used_approvals = set()
+        self._ended_boots = set()
+        self._was_disturbed = False
+        self._recorded_at = None
+        self._orphaned_since = None
+
+    @property
+    def promised_memory(self):
+        if self.is_stopped_by_operator:
+            return self.last_whole[Part.MEMORY]
+        return self.machine.size[Part.MEMORY] if self.machine.as_guest().boot else 0
+
+    def sees(self, box):
+        """Each version of its Box, and None once that is gone."""
+        earlier, self.box = self.box, box
+        was_recorded = bool(earlier and earlier["status"].get("resize"))
+        if box:
+            for flaw in invariants.violations(box, earlier):
+                self._report(Clause.STATUS, flaw)
+            self._targets.append(amounts(box["spec"]["size"]))
+        if box and box["status"].get("resize"):
+            self._recorded_at = self._recorded_at or self._now
+            self._orphaned_since = None
+        elif was_recorded and box:
+            if (history := box["status"].get("history")) != earlier["status"].get("history"):
+                self._simulation.tally.update(["resizes", f"{history[-1]['way']}: {history[-1]['outcome']}"])
+            self._judge_whole()
+        elif was_recorded:
+            self._orphaned_since = self._recorded_at
+        if not self._shows_a_restart:
+            if self._ended_boots:
+                self._used_approvals |= self._approvals - {"always"}
+            self._approvals, self._ended_boots, self._was_disturbed = set(), set(), False
+        self._approvals |= self._fitting_consent()
+        self.let_holders_in()
+
+    def let_holders_in(self):
+        for holder in self.holders.values():
+            holder.is_using |= not self._shows_a_restart
+
+    def is_asked_to_stop(self):
+        if self.machine.boots in self._ended_boots:
+            return
+        self._approvals |= self._fitting_consent()
+        if not self._approvals:
+            self._report(Clause.CONSENT, "it was shut down with none")
+        elif self._ended_boots and not (self.machine.is_hung or self._was_disturbed):
+            self._report(Clause.CONSENT, "it came back well, and was shut down a second time")
+        self._ended_boots.add(self.machine.boots)
+        for lease, holder in self.holders.items():
+            is_overridden = any(f"override={lease}" in value for value in self._approvals)
+            if holder.is_using and holder.until > self._now and not is_overridden:
+                self._report(Clause.HOLD, f"it was shut down under {lease}")
+
+    def loses_power(self):
+        self.is_stopped_by_operator = True
+        if not self.machine.is_hung:
+            self._report(Clause.CONSENT, "it was powered off, and was not hung")
+
+    def was_started(self):
+        was_ours, self.is_stopped_by_operator = self.is_stopped_by_operator, False
+        if not was_ours:
+            if not self._approvals:
+                self._report(Clause.CONSENT, "somebody else stopped it, and it was started")
+            # Only growth needs room, so a start that was asked for counts as its owner's own.
+            self._simulation.note_memory_taken(self.last_whole[Part.MEMORY])
+        if self.machine.size[Part.MEMORY] > self.last_whole[Part.MEMORY]:
+            self._judge_room()
+
+    def was_changed(self, part, was):
+        machine, amount = self.machine, self.machine.size[part]
+        if part is Part.DISK and amount < was:
+            self._report(Clause.DISK, f"it went from {was} to {amount}")
+        if part is Part.MEMORY and machine.state is State.RUNNING:
+            if amount < machine.in_use and self.use_rose_at < self.write_sent_at - _GAP_SECONDS:
+                self._report(Clause.PROCESSES, f"memory became {amount} with {machine.in_use} in use")
+            machine.in_use = min(machine.in_use, amount)
+            if amount > max(was, self.last_whole[part]):
+                self._judge_room()
+
+    def was_touched_from_outside(self, part=None):
+        """Resized if there is a part; otherwise stopped or started."""
+        self._was_disturbed = True
+        if part:
+            self._drifted.add(part)
+        else:
+            self.is_stopped_by_operator = False
+
+    def judge_at_rest(self):
+        machine, box = self.machine, self.box
+        if self.is_stopped_by_operator:
+            self._report(Clause.RUNNING, "the operator stopped it")
+        # A live resize holds no finalizer, so its record goes with its Box, and one fault can then halve it.
+        if self._orphaned_since is not None and self._simulation.last_fault_at >= self._orphaned_since - 1:
+            self.last_whole = dict(machine.size)
+        self._judge_whole()
+        if box and not promise.is_at_rest(box):
+            self._report(Clause.ENDED, f"{box['metadata'].get('finalizers')} {box['status']}")
+        elif box:
+            fills = machine.file_system == machine.size[Part.DISK] or machine.is_hung
+            for untruth in promise.untruths(box, machine.state, machine.size, file_system_fills_disk=fills):
+                self._report(Clause.STATUS, untruth)
+
+    def _judge_whole(self):
+        size = dict(self.machine.size)
+        if not promise.is_whole(self.box, self.last_whole, size, self._targets, self._drifted):
+            self._report(Clause.WHOLE, f"it went from {self.last_whole} to {size}")
+        self.last_whole, self._drifted, self._recorded_at, self._orphaned_since = size, set(), None, None
+        self._targets = self._targets[-1:]
+
+    def _judge_room(self):
+        if excess := self._simulation.excess_memory(since=(self._recorded_at or self._now) - 1):
+            self._report(Clause.ROOM, f"its growth took the host {excess} past it")
+
+    def _fitting_consent(self):
+        """Written apart from the product's own reading of the annotation. A set of one value, or of none."""
+        machine, box = self.machine, self.box
+        value = box and box["metadata"].get("annotations", {}).get(ALLOW_RESTART)
+        if not value or value in self._used_approvals or value in box["status"].get("spentConsent", ()):
+            return set()
+        target = amounts(box["spec"]["size"])
+        needs_restart = {
+            part
+            for part, amount in target.items()
+            if not has(machine.size, part, amount) and machine.state is not State.STOPPED
+            if machine.abilities[part].grow is Way.RESTART or machine.state is State.SAVED
+        }
+        if value == "always":
+            return {value} if needs_restart else set()
+        terms = dict(term.partition("=")[::2] for term in value.split(","))
+        named = amounts(terms)
+        if "now" in terms:
+            age = self._simulation.clock.now() - datetime.fromisoformat(terms["now"])
+            has_cause = -60 <= age.total_seconds() <= 601
+        else:
+            has_cause = needs_restart or named.get(Part.MEMORY, math.inf) < machine.size[Part.MEMORY]
+        return (
+            {value}
+            if has_cause and named.items() <= target.items() and needs_restart <= set(named)
+            else set()
+        )
+
+    @property
+    def _shows_a_restart(self):
+        return bool(self.box) and self.box["status"].get("resize", {}).get("way") == "Restart"
+
+    @property
+    def _now(self):
+        return self._simulation.loop.time()
+
+    def _report(self, clause, detail):
+        self._simulation.report(Violation(clause, f"{self.machine.name}: {detail}"))
