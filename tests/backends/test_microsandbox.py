@@ -210,6 +210,7 @@ async def test_a_starting_sandbox_is_not_inspected(home, backend, connect):
     box = home.add()
     before = await backend.observe("box")
     box.update(status="Starting")
+    home.take_calls()
 
     guest = await backend.observe("box")
     assert (guest.state, guest.identity, guest.size) == (State.UNKNOWN, before.identity, before.size)
@@ -218,6 +219,8 @@ async def test_a_starting_sandbox_is_not_inspected(home, backend, connect):
     with pytest.raises(NotAnswering, match="is starting"):
         await stranger.observe("box")
     assert await stranger.list_guests() == []
+    # The real one would wait there for the boot to end.
+    assert not [call for call in home.take_calls() if call.startswith("inspect")]
 
 
 async def test_at_rest_a_look_is_one_command_and_runs_nothing_inside(home, backend, sshd):

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -33,7 +34,8 @@ def connect(real, **changes):
 
 def file_system_size(real, name):
     """From the superblock of the newest layer's image."""
-    with (real.home / "sandboxes" / name / "upper.ext4").open("rb") as image:
+    layers = json.loads((real.home / "sandboxes" / name / "runtime/root-disk.json").read_text())["layers"]
+    with Path(layers[-1]["path"]).open("rb") as image:
         block = image.read(2048)[1024:]
     return int.from_bytes(block[4:8], "little") * (1024 << int.from_bytes(block[24:28], "little"))
 
@@ -50,7 +52,7 @@ async def test_a_stopped_sandbox_changes_without_consent_and_stays_stopped(real)
     config = real.config(name)
     assert config["resources"] == {"cpus": 2, "max_cpus": 2, "memory_mib": 1536, "max_memory_mib": 1536}
     # msb itself fails at 2049Mi.
-    assert config["image"]["Oci"]["root_disk"]["size_mib"] == 2176
+    assert result.guest.size[Part.DISK] == file_system_size(real, name) == 2176 * MI
     assert boot_mark.read_text() == last_boot
 
     await backend.set(result.guest, Part.DISK, 2176 * MI)

@@ -2,10 +2,13 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
+
+from tests.rig.microsandbox.sandbox_files import store
 
 
 class Home:
@@ -30,11 +33,10 @@ class ScriptedHome(Home):
     def __init__(self, folder):
         super().__init__(folder / "msb", folder / "msb home")
         (self.home / "sandboxes").mkdir(parents=True)
-        # Imported, so that it is compiled once.
-        self.program.write_text(
-            f"#!{Path(sys.executable).resolve()} -SE\nimport sys\n"
-            f"sys.path.append({str(Path(__file__).parent)!r})\nimport scripted_msb\n"
+        python, rig = (
+            shlex.quote(str(path)) for path in (Path(sys.executable).resolve(), Path(__file__).parent)
         )
+        self.program.write_text(f'#!/bin/sh\npython={python} rig={rig}\n. "$rig/msb.sh"\n')
         self.program.chmod(0o755)
 
     def add(
@@ -78,9 +80,7 @@ class ScriptedSandbox:
         self.write(json.loads(self._file.read_text()) | changes)
 
     def write(self, state):
-        new = self._file.with_suffix(".new")
-        new.write_text(json.dumps(state))
-        new.replace(self._file)
+        store(self._file.parent, state)
 
     def figures(self, which):
         """Cores, their maximum, memory, its maximum, and the disk: `saved`, `active` or `inside`."""

@@ -1,14 +1,17 @@
-"""A stand-in for msb 0.7.11, run as a program. A sandbox is one JSON file under MSB_HOME.
+"""A stand-in for msb 0.7.11, which msb.sh runs as a program.
 
 test_microsandbox_real.py holds its answers about stopped sandboxes to the real one's. Those about running
 sandboxes follow the makers' source, and have not been compared with a booted guest.
 """
 
-# ruff: noqa: PTH  (importing pathlib would slow each of its many starts)
+# Importing pathlib would slow each of its many starts.
+# ruff: noqa: PTH110, PTH123, PTH208
 
 import json
 import os
 import sys
+
+from sandbox_files import row, store, summary
 
 HOME = os.environ["MSB_HOME"]
 STOPPED = ("Created", "Stopped", "Crashed")
@@ -33,54 +36,25 @@ def load(name):
 
 
 def save(box):
-    path = f"{HOME}/sandboxes/{box['name']}/state.json"
-    with open(f"{path}.{os.getpid()}", "w") as file:
-        json.dump(box, file)
-    os.replace(file.name, path)
+    store(f"{HOME}/sandboxes/{box['name']}", box)
 
 
 def everything():
     return [load(name) for name in sorted(os.listdir(f"{HOME}/sandboxes"))]
 
 
-def config(box, size):
-    secrets = [{"env_var": name, "source": {"kind": "env", "var": name}} for name in box["secrets"]]
-    return {
-        "env": [{"key": "PASSWORD", "value": "hunter2"}],
-        "image": {
-            "Oci": {"reference": "testbox:1", "root_disk": {"kind": "managed", "size_mib": size["disk"]}}
-        },
-        "lifecycle": {"ephemeral": box["ephemeral"]},
-        "network": {"secrets": {"secrets": secrets}},
-        "resources": {key: size[key] for key in KEYS.values()},
-    }
-
-
 def ls(*_):
-    show([{key: box[key] for key in ("created_at", "name", "status")} for box in everything()])
+    show([summary(box) for box in everything()])
 
 
 def ps(name, flags):
-    def row(box):
-        size = box["active"] or box["saved"]
-        return {key: size[key] for key in KEYS.values()} | {"name": box["name"], "status": box["status"]}
-
     listed = (box for box in everything() if "all" in flags or box["status"] not in STOPPED)
     show(row(load(name)) if name else [row(box) for box in listed])
 
 
 def inspect(name, _):
-    box = load(name)
-    if box["status"] == "Starting":
-        fail("the real msb would have waited here until the boot ended")
-    show(
-        {key: box[key] for key in ("created_at", "name", "status")}
-        | {
-            "active_config": box["active"] and config(box, box["active"]),
-            "config": config(box, box["saved"]),
-            "storage": {"allocated_bytes": box["allocated"]},
-        }
-    )
+    """msb.sh has answered for any that exists."""
+    fail(f"sandbox not found: {name}")
 
 
 def spelled(field, amount):
@@ -235,10 +209,6 @@ def doctor(*_):
 
 def main(verb, *words):
     words = words[: words.index("--")] if "--" in words else words
-    with open(f"{HOME}/calls", "a") as log:
-        log.write(" ".join((verb, *words)) + "\n")
-    if os.environ.get("MSB_BACKEND") != "local":
-        fail("unsupported: the saved profile selects the cloud backend")
     name = words[0] if words and not words[0].startswith("-") else None
     flags = dict(word[2:].partition("=")[::2] for word in words if word.startswith("--"))
     verbs = {each.__name__: each for each in (ls, ps, inspect, modify, start, stop, ping, doctor)}
