@@ -4,6 +4,7 @@ import asyncio
 
 from boxwright_backends.contract import BackendError
 from boxwright_backends.guest.linux import LinuxSystem
+from boxwright_backends.guest.macos import MacosSystem
 from boxwright_backends.guest.system import GuestSystem, Inside
 from boxwright_backends.guest.windows import WindowsSystem
 from boxwright_backends.pool.settings import PoolMachine
@@ -22,11 +23,12 @@ class Machine:
         self.inside: Inside | None = None
         """The last reading, which outlasts a failure."""
         self.failure: str | None = None
-        windows = settings.os == "windows"
-        self._shell = SshShell(settings.ssh, secrets, windows=windows)
-        self.system: GuestSystem = (
-            WindowsSystem(self._shell, move_recovery=False) if windows else LinuxSystem(self._shell)
-        )
+        self._shell = SshShell(settings.ssh, secrets, windows=settings.os == "windows")
+        self.system: GuestSystem = {
+            "linux": LinuxSystem(self._shell),
+            "macos": MacosSystem(self._shell),
+            "windows": WindowsSystem(self._shell, move_recovery=False),
+        }[settings.os]
         self._read_at_login: int | None = None
         self._looking: asyncio.Task[None] | None = None
 

@@ -13,8 +13,8 @@ class PoolMachine(Model):
     name: str = Field(max_length=63, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")
     """What a Box calls it in spec.guest."""
     ssh: SshSettings
-    """How to log in. The user needs no privileges on Linux."""
-    os: Literal["linux", "windows"] = "linux"
+    """How to log in. The user needs no privileges on Linux or macOS."""
+    os: Literal["linux", "windows", "macos"] = "linux"
     """Its operating system."""
 
 

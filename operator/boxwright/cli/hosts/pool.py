@@ -18,6 +18,9 @@ async def add(
     windows: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A machine that runs Windows.")
     ] = None,
+    macos: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A machine that runs macOS.")
+    ] = None,
     ssh_key: SshKey = None,
     pins: Pins = None,
     guests: Guests = None,
@@ -26,11 +29,12 @@ async def add(
 ) -> None:
     """Add whole machines, over SSH."""
     draft = Draft(call, name, ssh_key, pins, yes)
+    systems = dict.fromkeys(macos or (), "macos") | dict.fromkeys(windows or (), "windows")
     listed = [
         {
             "name": machine,
             "ssh": await draft.ssh(login),
-            "os": "windows" if machine in (windows or ()) else "linux",
+            "os": systems.get(machine, "linux"),
         }
         for machine, login in pairs(machines)
     ]

@@ -1,0 +1,68 @@
+"""A Mac or a macOS VM, through whatever can run a command in it."""
+
+import re
+from contextlib import suppress
+
+from boxwright_backends.contract import BackendError, NotAnswering, Refused, Unreachable
+from boxwright_backends.guest import macos_scripts
+from boxwright_backends.guest.system import GuestSystem, Inside
+from boxwright_backends.shell.runner import Completed, Runner
+from boxwright_backends.sizes import CORE
+
+DISK_IS_FIXED = (
+    "A macOS guest's disk cannot grow: its recovery partition can be moved only from recoveryOS. "
+    "Take disk out of spec.size, or grow it by hand."
+)
+
+
+class MacosSystem(GuestSystem):
+    restart_seconds = 20
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+
+    async def read(self) -> Inside:
+        done = await self._runner.run(["/bin/sh", "-c", macos_scripts.READ])
+        if done.code:
+            raise BackendError(
+                f"The guest could not read its size: {_complaint(done)}. Check that it runs macOS."
+            )
+        try:
+            cores, memory, boot, vm_stat = done.stdout.split("\n", 3)
+            return Inside(
+                cores=int(cores) * CORE,
+                memory=int(memory),
+                memory_is_exact=True,
+                memory_in_use=_in_use(vm_stat),
+                boot=boot,
+                disk=None,
+            )
+        except (ValueError, LookupError) as error:
+            raise BackendError(
+                "The guest's answer is not that of macOS. Check that it runs macOS."
+            ) from error
+
+    async def why_disk_cannot_grow(self, disk: int = 0) -> str | None:
+        return DISK_IS_FIXED
+
+    async def grow_file_system(self, disk: int) -> None:
+        raise Refused(DISK_IS_FIXED)
+
+    async def shut_down(self) -> None:
+        with suppress(Unreachable, NotAnswering):
+            done = await self._runner.run(["/bin/sh", "-c", macos_scripts.SHUT_DOWN])
+            # Above this, the shutdown itself has killed the command.
+            if 0 < done.code < 128:
+                raise BackendError(f"The guest could not shut down: {_complaint(done)}.")
+
+
+def _in_use(vm_stat: str) -> int:
+    """Applications' memory, wired memory and the compressor's: all but what can be dropped."""
+    page = int(re.findall(r"page size of ([0-9]+) bytes", vm_stat)[0])
+    pages = {name: int(count) for name, count in re.findall(r"(?m)^(.+): +([0-9]+)\.$", vm_stat)}
+    applications = pages["Anonymous pages"] - pages["Pages purgeable"]
+    return page * (applications + pages["Pages wired down"] + pages["Pages occupied by compressor"])
+
+
+def _complaint(done: Completed) -> str:
+    return " ".join(done.stderr.split())[-300:].rstrip(".") or f"exit status {done.code}"
