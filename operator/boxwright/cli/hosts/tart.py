@@ -1,8 +1,51 @@
 """host add tart"""
 
-from boxwright.cli.framework import Call
+import shlex
+from typing import Annotated, Any
+
+import typer
+
+from boxwright.api.names import OPERATOR_NAMESPACE
+from boxwright.cli.framework import Call, Yes
+from boxwright.cli.hosts.draft import Draft, Guests, Name, Pins, SecretsNamespace, Ssh, SshKey
 from boxwright.client.errors import BadRequest
 
 
-async def add(call: Call) -> None:
-    raise BadRequest("This backend is not built yet.")
+async def add(
+    call: Call,
+    name: Name,
+    runs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--run", metavar="GLOB=FLAGS", help="The flags of `tart run` for these VMs; '*=' for none at all."
+        ),
+    ] = None,
+    home: Annotated[str | None, typer.Option(metavar="DIR", help="TART_HOME, if not ~/.tart.")] = None,
+    program: Annotated[str | None, typer.Option(metavar="PATH", help="Tart, if not in PATH.")] = None,
+    ssh: Ssh = None,
+    ssh_key: SshKey = None,
+    pins: Pins = None,
+    guests: Guests = None,
+    secrets_namespace: SecretsNamespace = OPERATOR_NAMESPACE,
+    yes: Yes = False,
+) -> None:
+    """Add a Mac with Tart VMs."""
+    draft = Draft(call, name, ssh_key, pins, yes)
+    settings: dict[str, Any] = {"runs": [_run(term) for term in runs or ()]}
+    settings |= {field: value for field, value in (("home", home), ("program", program)) if value}
+    if ssh:
+        settings["ssh"] = await draft.ssh(ssh)
+    draft.caveats.append("A running VM needs the Tart guest agent. A macOS guest's disk cannot grow.")
+    if not runs:
+        draft.caveats.append("Without --run, no VM is restarted.")
+    await draft.add("tart", settings, guests, secrets_namespace)
+
+
+def _run(term: str) -> dict[str, list[str]]:
+    glob, equals, flags = term.partition("=")
+    if not (glob and equals) or glob.startswith("-"):
+        raise BadRequest(f"--run takes GLOB=FLAGS, such as 'ci-*=--net-softnet', and not {term!r}.")
+    try:
+        return {"guests": [glob], "flags": shlex.split(flags)}
+    except ValueError as error:
+        raise BadRequest(f"The flags for {glob} cannot be read: {error}.") from None

@@ -1,0 +1,180 @@
+"""The primitives, for Tart."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from boxwright_backends.contract import (
+    Backend,
+    BackendError,
+    Guest,
+    GuestNotFound,
+    Measurement,
+    Node,
+    NotAnswering,
+    Refused,
+    State,
+    Supply,
+    Unreachable,
+)
+from boxwright_backends.guest.linux import LinuxSystem
+from boxwright_backends.guest.macos import DISK_IS_FIXED, MacosSystem
+from boxwright_backends.guest.system import GuestSystem
+from boxwright_backends.shell.runner import Shell
+from boxwright_backends.sizes import GI, UNLIMITED, Amount, Part, Size, round_down, spell
+from boxwright_backends.tart import restarts, run_flags
+from boxwright_backends.tart.agent import Agent
+from boxwright_backends.tart.guests import ABILITIES, SizesInForce, as_guest, never
+from boxwright_backends.tart.host import Hardware, Host, complaint
+from boxwright_backends.tart.settings import TartSettings
+from boxwright_backends.tart.vm import Vm
+
+WATCH_START_SECONDS = 30
+_POLL_SECONDS = 0.1
+_OPTIONS = {Part.CORES: "--cpu", Part.MEMORY: "--memory", Part.DISK: "--disk-size"}
+
+
+class TartBackend(Backend):
+    abilities = ABILITIES
+
+    def __init__(self, settings: TartSettings, shell: Shell) -> None:
+        self.shutdown_seconds = settings.shutdown_seconds
+        self.boot_seconds = settings.boot_seconds
+        self._settings = settings
+        self._shell = shell
+        self._host = Host(settings, shell)
+        self._sizes = SizesInForce()
+        self._hardware: Hardware | None = None
+        self._free_disk = 0
+
+    async def capacity(self) -> Sequence[Node]:
+        host = self._hardware = await self._host.hardware()
+        # Whole Gi, and slow to rise, so that status does not flap.
+        if not self._free_disk <= host.free_disk < self._free_disk + 2 * GI:
+            self._free_disk = int(round_down(host.free_disk, GI))
+        memory, disks = {}, {}
+        for vm in await self._host.vms():
+            guest = await self._as_guest(vm)
+            size = guest.size or vm.configured
+            disks[guest.identity] = int(size.get(Part.DISK, 0))
+            if not vm.is_down:
+                memory[guest.identity] = int(size[Part.MEMORY])
+        storage = {host.storage: Supply(host.disk, host.disk - self._free_disk, disks)}
+        return [Node(host.name, host.cores, Supply(host.memory, sum(memory.values()), memory), storage)]
+
+    async def list_guests(self) -> Sequence[Guest]:
+        return [await self._as_guest(vm) for vm in await self._host.vms()]
+
+    async def observe(self, name: str) -> Guest:
+        return await self._as_guest(await self._host.vm(name))
+
+    async def examine(self, guest: Guest, wanted: Size) -> Guest:
+        vm = await self._host.vm(guest.name)
+        try:
+            guest = await self._examine_inside(vm, wanted) if vm.boot else await self._as_guest(vm)
+        except Unreachable:
+            raise
+        except BackendError as error:
+            guest = replace(await self._as_guest(vm), busy=str(error))
+            return guest if guest.size else never(guest, f"`tart set` has hidden its size. {error}", *Part)
+        why = guest.why_no_restart or restarts.why_it_would_surprise(vm, guest.size, wanted)
+        return replace(guest, why_no_restart=why or await self._why_it_would_stay_down(vm))
+
+    async def measure(self, guest: Guest) -> Measurement:
+        vm = await self._host.vm(guest.name)
+        inside = await self._system(vm).read()
+        return Measurement(size=self._sizes.seen_inside(vm, inside), memory_in_use=inside.memory_in_use)
+
+    async def set(self, guest: Guest, part: Part, amount: Amount) -> None:
+        step = ABILITIES[part].step
+        if not 0 < amount < UNLIMITED or amount % step:
+            raise Refused(f"A Tart VM takes {part} in steps of {spell(part, step)}. Ask for such a size.")
+        vm = await self._host.vm(guest.name)
+        if part is Part.DISK and vm.is_macos:
+            raise Refused(DISK_IS_FIXED)
+        if self._sizes.of(vm).get(part) == vm.configured.get(part) == amount:
+            return
+        # Tart would take it: a running VM would not see it, and a suspended one could not be resumed.
+        if vm.state is not State.STOPPED:
+            raise Refused(f"The VM is {vm.state}, so its {part} cannot change. Shut it down first.")
+        await self._host.set(vm, _OPTIONS[part], int(amount) // step)
+
+    async def restore(self, guest: Guest, part: Part, setting: str) -> None:
+        if part is Part.DISK or not setting.isdecimal():
+            raise Refused(f"A Tart VM's {part} cannot be put back to {setting!r}.")
+        await self.set(guest, part, int(setting) * ABILITIES[part].step)
+
+    async def shut_down(self, guest: Guest) -> None:
+        vm = await self._host.vm(guest.name)
+        if vm.is_down:
+            return
+        # The keychain may have locked since the plan.
+        if why := await self._why_it_would_stay_down(vm) or await self._why_not_root(vm):
+            raise Refused(why)
+        await self._system(vm, as_root=True).shut_down()
+
+    async def start(self, guest: Guest) -> None:
+        vm = await self._host.vm(guest.name)
+        if vm.state is State.RUNNING:
+            return
+        if not vm.is_down:
+            raise BackendError((await self._as_guest(vm)).busy)
+        if (flags := self._settings.flags_for(vm.name)) is None:
+            raise Refused(restarts.undeclared(vm))
+        pid = await self._host.launch(vm, run_flags.for_launch(flags))
+        # Tart says `running` before the hypervisor has agreed, and tells only its log why it did not.
+        give_up = time.monotonic() + WATCH_START_SECONDS
+        while (last_words := await self._host.last_words(vm, pid)) is None:
+            with suppress(NotAnswering):
+                await Agent(self._host, vm.name).ping()
+                return
+            if time.monotonic() > give_up:
+                return
+            await asyncio.sleep(_POLL_SECONDS)
+        raise BackendError(restarts.failed_start(last_words))
+
+    async def power_off(self, guest: Guest) -> None:
+        with suppress(GuestNotFound):
+            # For a suspended VM, `tart stop` would discard the session.
+            if not (vm := await self._host.vm(guest.name)).is_down:
+                await self._host.power_off(vm)
+
+    async def grow_file_system(self, guest: Guest) -> None:
+        vm = await self._host.vm(guest.name)
+        await self._system(vm, as_root=True).grow_file_system(int(self._sizes.of(vm).get(Part.DISK, 0)))
+
+    async def close(self) -> None:
+        await self._shell.close()
+
+    async def _examine_inside(self, vm: Vm, wanted: Size) -> Guest:
+        self._sizes.seen_inside(vm, await self._system(vm).read())
+        guest = await self._as_guest(vm)
+        if why := await self._why_not_root(vm):
+            return replace(guest, why_no_restart=guest.why_no_restart or why)
+        if wanted.get(Part.DISK, 0) > guest.size.get(Part.DISK, UNLIMITED):
+            why = await self._system(vm, as_root=True).why_disk_cannot_grow(int(wanted[Part.DISK]))
+        return never(guest, why, Part.DISK) if why else guest
+
+    async def _why_not_root(self, vm: Vm) -> str | None:
+        if not (done := await Agent(self._host, vm.name, as_root=True).ping()).code:
+            return None
+        return (
+            f"A clean shutdown needs root in the guest, and sudo failed there: {complaint(done)}. "
+            "Let the guest agent's user run sudo without a password."
+        )
+
+    async def _why_it_would_stay_down(self, vm: Vm) -> str | None:
+        flags = self._settings.flags_for(vm.name)
+        why = restarts.why_flags_forbid(vm, flags)
+        return why or await restarts.why_it_would_not_start(self._host, vm, flags or [])
+
+    async def _as_guest(self, vm: Vm) -> Guest:
+        self._hardware = self._hardware or await self._host.hardware()
+        why_no_restart = restarts.why_flags_forbid(vm, self._settings.flags_for(vm.name))
+        return as_guest(vm, self._sizes.of(vm), self._hardware, why_no_restart)
+
+    def _system(self, vm: Vm, *, as_root: bool = False) -> GuestSystem:
+        agent = Agent(self._host, vm.name, as_root=as_root)
+        return MacosSystem(agent) if vm.is_macos else LinuxSystem(agent)

@@ -1,0 +1,100 @@
+"""A VM in the contract's terms. Tart shows only what the next start would give, so sizes are remembered."""
+
+import hashlib
+from dataclasses import replace
+
+from boxwright_backends.contract import Abilities, Bound, Guest, State, Way
+from boxwright_backends.guest.macos import DISK_IS_FIXED, MacosSystem
+from boxwright_backends.guest.system import Inside
+from boxwright_backends.sizes import CORE, MI, Amount, Part, Size, round_up
+from boxwright_backends.tart.host import Hardware
+from boxwright_backends.tart.vm import GB, Vm
+
+ABILITIES = {
+    Part.CORES: Abilities(Way.RESTART, Way.RESTART, step=CORE),
+    Part.MEMORY: Abilities(Way.RESTART, Way.RESTART, step=MI),
+    Part.DISK: Abilities(
+        Way.RESTART,
+        Way.NEVER,
+        "A VM's disk only grows.",
+        step=GB,
+        most=Bound(65535 * GB, "Tart takes at most 65535 GB."),
+    ),
+}
+
+_LINUX_RESTART_SECONDS = 5
+_UNSETTLED = "Tart and the host's processes disagree on whether it runs. Check that no other user runs it."
+_UNREADABLE_DISK = "diskutil gives no capacity for the VM's ASIF image. Stop the VM, or leave disk out."
+
+
+class SizesInForce:
+    def __init__(self) -> None:
+        self._by_vm: dict[str, tuple[str, Size]] = {}
+        self._disks: dict[str, Amount] = {}
+
+    def of(self, vm: Vm) -> Size:
+        """Empty for a VM that was edited before it was first seen running, until it has been read."""
+        # An image that is in use may not be readable, and then cannot have changed either.
+        if disk := vm.configured.get(Part.DISK) or self._disks.get(vm.stamp):
+            self._disks[vm.stamp] = disk
+        configured = {**vm.configured, **({Part.DISK: disk} if disk else {})}
+        if not vm.boot:
+            return configured
+        boot, size = self._by_vm.get(vm.stamp, ("", {}))
+        if boot != vm.boot:
+            size = {} if vm.was_edited else configured
+            self._by_vm[vm.stamp] = (vm.boot, size)
+        return size
+
+    def seen_inside(self, vm: Vm, inside: Inside) -> Size:
+        """The guest's own figures, in the host's terms where they agree."""
+        known = self.of(vm)
+        size = {**(known or vm.configured), Part.CORES: inside.cores}
+        if not _agrees(inside, size[Part.MEMORY]):
+            size[Part.MEMORY] = round_up(inside.memory, MI)
+        if inside.disk and Part.DISK in size:
+            size[Part.DISK] = min(size[Part.DISK], inside.disk)
+        if vm.boot and not known:
+            self._by_vm[vm.stamp] = (vm.boot, size)
+        return size
+
+
+def as_guest(vm: Vm, size: Size, host: Hardware, why_no_restart: str | None) -> Guest:
+    abilities = dict(ABILITIES)
+    for part, floor in vm.floors.items():
+        abilities[part] = replace(abilities[part], least=Bound(floor, "Its macOS image needs that much."))
+    guest = Guest(
+        identity=f"tart-{hashlib.sha256(f'{host.id} {vm.stamp}'.encode()).hexdigest()[:32]}",
+        name=vm.name,
+        node=host.name,
+        storage=host.storage,
+        state=vm.state,
+        boot=vm.boot,
+        size=size,
+        abilities=abilities,
+        settings={
+            part: str(int(size[part]) // ABILITIES[part].step)
+            for part in (Part.CORES, Part.MEMORY)
+            if part in size
+        },
+        has_file_system=not vm.is_macos,
+        busy=_UNSETTLED if vm.state is State.UNKNOWN else None,
+        why_no_restart=why_no_restart,
+        restart_seconds=MacosSystem.restart_seconds if vm.is_macos else _LINUX_RESTART_SECONDS,
+    )
+    if vm.is_macos:
+        return never(guest, DISK_IS_FIXED, Part.DISK)
+    return never(guest, _UNREADABLE_DISK, Part.DISK) if size and Part.DISK not in size else guest
+
+
+def never(guest: Guest, why: str, *parts: Part) -> Guest:
+    barred = {part: Abilities(Way.NEVER, Way.NEVER, why, step=ABILITIES[part].step) for part in parts}
+    return replace(guest, abilities={**guest.abilities, **barred})
+
+
+def _agrees(inside: Inside, given: Amount) -> bool:
+    """Memory blocks round up, and MemTotal leaves out what the firmware and the kernel keep."""
+    margin = max(512 * MI, given / 10)
+    if inside.memory_is_exact:
+        return given <= inside.memory < given + margin
+    return given - margin <= inside.memory <= given

@@ -1,0 +1,72 @@
+"""What runs on the Mac: POSIX sh. Values arrive as arguments; lines are KEY VALUE.
+
+The first two arguments of each script are Tart's program and its home, which may be empty.
+"""
+
+_PRELUDE = """
+tart=$1
+export TART_HOME="${2:-${TART_HOME:-$HOME/.tart}}"
+shift 2
+"""
+
+TART = f'{_PRELUDE}exec "$tart" "$@"'
+
+DESCRIBE_HOST = f"""{_PRELUDE}
+set -e
+"$tart" --version >/dev/null
+echo "name $(uname -n)"
+echo size $(sysctl -n hw.ncpu hw.memsize)
+echo "id $(ioreg -rd1 -c IOPlatformExpertDevice | awk -F'"' '/IOPlatformUUID/ {{print $4}}')"
+df -Pk "$TART_HOME/" | sed -n '2s/^/space /p'
+"""
+
+# Argument: NAME, or none for all. It is compared with each folder's, as the file system ignores case.
+# `tart run` keeps config.json open for its lock, which tells it from a namesake in another home.
+LOOK = rf"""{_PRELUDE}
+say() {{ printf '%s ' "$1"; printf %s "$2" | tr '\n' ' '; echo; }}
+for folder in "$TART_HOME"/vms/*; do
+  name=${{folder##*/}}
+  [ -f "$folder/config.json" ] && [ "$name" = "${{1-$name}}" ] || continue
+  say vm "$name"
+  if got=$("$tart" get "$name" --format json 2>&1); then say get "$got"; else say fault "$got"; fi
+  say config "$(cat "$folder/config.json")"
+  echo files $(stat -L -f '%i %B %m %z' "$folder" "$folder/config.json" "$folder/disk.img" 2>/dev/null)
+  case $got in *'"asif"'*)
+    [ ! -e "$folder/disk.img" ] || say image "$(diskutil image info --plist "$folder/disk.img")"
+  esac
+  for pid in $(lsof -t -a -c tart "$folder/config.json"); do
+    say process "$pid $(date +%s) $(LC_ALL=en_US.UTF-8 ps -ww -o etime= -o args= -p "$pid")"
+  done
+done
+"""
+
+# Arguments: PID [PATH...]. An SSH session sees the keychain as locked even while a GUI login serves Tart.
+CHECK_START = rf"""{_PRELUDE}
+version=$(sw_vers -productVersion) || exit
+if [ "${{version%%.*}}" -ge 15 ] && [ "$(stat -f %Su /dev/console)" != "$(id -un)" ]; then
+  security show-keychain-info login.keychain >/dev/null 2>&1 || echo locked
+fi
+job=$(launchctl list | awk -v pid="$1" '$1 == pid {{print $3}}')
+if [ -n "$job" ] && launchctl list "$job" | grep -q '"OnDemand" = false'; then echo "job $job"; fi
+shift
+for path; do
+  case $path in '~/'*) path=$HOME/${{path#??}} ;; esac
+  [ -e "$path" ] || printf 'missing %s\n' "$path"
+done
+"""
+
+# Arguments: NAME [FLAG...]. It returns at once: running out of time would end the VM along with it.
+# The log may come to hold a VNC password.
+LAUNCH = f"""{_PRELUDE}
+log=$TART_HOME/vms/$1/boxwright.log
+(umask 077; : >"$log") || exit
+nohup "$tart" run "$@" </dev/null >>"$log" 2>&1 &
+echo $!
+"""
+
+# Arguments: NAME PID
+LAST_WORDS = f"""{_PRELUDE}
+case $(ps -o stat= -p "$2") in
+  '' | *Z*) echo "ended $(grep -v vnc:// "$TART_HOME/vms/$1/boxwright.log" | tail -n 5 | tr '\\n' ' ')"
+esac
+"""

@@ -1,0 +1,94 @@
+"""A stand-in guest, as `tart exec` reaches it.
+
+The wrapper around a command runs in the real sh, and so does macOS's reading, over stand-in commands.
+Linux's scripts, which need a real /sys, and both shutdowns are recognised and answered instead.
+"""
+
+# ruff: noqa: PTH103, PTH105, PTH123
+import _signal as signal
+import os
+import sys
+
+from vm_folder import MI
+
+from boxwright_backends.guest import linux_scripts, macos_scripts
+
+_START = _END = MI
+
+
+def execute(vm, argv):
+    wrapper, command = argv[:4], argv[4:]
+    assert wrapper[:2] == ["/bin/sh", "-c"]
+    is_root = command[:2] == ["sudo", "-n"]
+    command = command[2:] if is_root else command
+    if is_root and vm.guest.get("sudo_wants_password"):
+        answer = _saying(1, error="sudo: a password is required")
+    elif command == ["true"]:
+        answer = _saying(0)
+    elif vm.config["os"] == "darwin":
+        answer = _macos(vm, command, is_root)
+    else:
+        answer = _linux(vm, command, is_root)
+    os.execv("/bin/sh", [*wrapper, *answer])
+
+
+def _saying(code, *lines, error=""):
+    script = 'printf %s "$1"; printf %s "$2" >&2; exit $3'
+    return ["/bin/sh", "-c", script, "sh", "".join(f"{line}\n" for line in lines), error, str(code)]
+
+
+def _macos(vm, command, is_root):
+    if command[2] == macos_scripts.SHUT_DOWN:
+        return _shut_down(vm) if is_root else _saying(1, error="shutdown: NOT super-user")
+    assert command[2] == macos_scripts.READ
+    guest = vm.guest
+    facts = {"hw.ncpu": guest["cores"], "hw.memsize": guest["memory"], "kern.bootsessionuuid": guest["boots"]}
+    os.makedirs(vm.file("facts"), exist_ok=True)
+    for name, value in facts.items():
+        with open(draft := vm.file(f"facts/{os.getpid()}"), "w") as file:
+            print(value, file=file)
+        os.replace(draft, vm.file(f"facts/{name}"))
+    os.environ["MAC"] = vm.file("facts")
+    return command
+
+
+def _linux(vm, command, is_root):
+    guest = vm.guest
+    match command[2:]:
+        case [linux_scripts.READ, *_]:
+            # With no memory blocks in sysfs, there is only MemTotal, which falls short.
+            total = guest["memory"] * 96 // 100 // 1024
+            size = [f"cores {guest['cores']}", f"MemTotal: {total}", f"MemAvailable: {total // 2}"]
+            return _saying(0, *size, f"boot {guest['boots']}", *_stack(vm))
+        case [linux_scripts.SURVEY, *_]:
+            tools = (f"tool {tool}" for tool in guest["tools"])
+            return _saying(0, f"user {0 if is_root else 1000}", *tools, *_stack(vm))
+        case _ if not is_root:
+            return _saying(1, error="Permission denied")
+        case [linux_scripts.GROW_PARTITIONS, *_]:
+            vm.update("guest.json", partition=guest["disk"] - _START - _END)
+            return _saying(0, *_stack(vm))
+        case [linux_scripts.RUN, _, "resize2fs", "/dev/vda1"]:
+            vm.update("guest.json", file_system=guest["partition"])
+            return _saying(0)
+        case [linux_scripts.SHUT_DOWN]:
+            return _shut_down(vm)
+    return _saying(2, error="sh: the stand-in guest does not know this script")
+
+
+def _stack(vm):
+    guest = vm.guest
+    return [
+        "root ext4 rw,relatime,rw",
+        "top vda1",
+        f"partition vda1 vda 1 {_START // 512} {guest['partition'] // 512}",
+        f"disk vda {guest['disk'] // 512}",
+    ]
+
+
+def _shut_down(vm):
+    if vm.guest.get("ignores_shutdown"):
+        return _saying(0)
+    os.kill(vm.pid, signal.SIGUSR2)
+    # The agent goes down before it has answered.
+    sys.exit("Error: unavailable (14): Transport became inactive")
