@@ -16,7 +16,7 @@ def test_host_add_adopt_and_kinds(world, boxctl, tmp_path):
             assert mac.sshd.host_key.get_fingerprint() in boxctl(*add, "--run", "ubuntu=--net-softnet")
             adopted = boxctl("adopt", name, "--all")
             assert ("Adopted ubuntu" in adopted, "Adopted sequoia" in adopted) == (True, True)
-            assert "after a restart" in boxctl("kinds")
+            assert "disk grows by restart" in boxctl("kinds")
             boxes = world.cluster.get("boxes", name)["items"]
             disks = {box["metadata"]["name"]: box["status"]["ways"]["disk"]["grow"] for box in boxes}
             assert disks == {"ubuntu": "Restart", "sequoia": "Never"}
