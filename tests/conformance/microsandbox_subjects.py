@@ -1,0 +1,59 @@
+"""Sandboxes of the scripted msb. They have no processes: what was started runs for as long as its boot."""
+
+import pytest
+
+from boxwright.api.quantities import show
+from boxwright_backends.sizes import MI, Part
+from tests.conformance.subject import Subject
+from tests.rig.microsandbox.scripted import ScriptedHome
+from tests.rig.sshd import Sshd
+
+
+class SandboxSubject(Subject):
+    small = {"cores": 1, "memory": "256Mi", "disk": "512Mi"}
+    large = {"cores": 2, "memory": "1Gi", "disk": "1Gi"}
+    ways = {"cores": "Restart", "memory": "Restart", "disk": "Live"}
+    maximums = {}
+
+    def __init__(self, world, sshd, folder):
+        home = ScriptedHome(folder)
+        self._box = home.add(memory=256, disk=512, **self.maximums)
+        self.host, self.guest = world.host(microsandbox=home.settings(ssh=world.ssh(sshd))), self._box.name
+
+    def size(self):
+        cores, _, memory, _, disk = self._box.figures("inside")
+        return {"cores": cores, "memory": show(Part.MEMORY, memory * MI), "disk": show(Part.DISK, disk * MI)}
+
+    def start_process(self):
+        boot = self.boot()
+        return lambda: self.boot() == boot
+
+    def boot(self):
+        assert self._box["status"] == "Running"
+        return self._box["boots"]
+
+    def identity(self):
+        return self._box["created_at"]
+
+
+class RoomySandboxSubject(SandboxSubject):
+    """Its memory stays as it is, since that would grow live and shrink by a restart."""
+
+    large = {"cores": 2, "disk": "1Gi"}
+    ways = {"cores": "Live", "memory": "Live", "disk": "Live"}
+    maximums = {"max_cpus": 2, "max_memory": 1024}
+
+
+@pytest.fixture
+def microsandbox(world, tmp_path):
+    with Sshd(tmp_path) as sshd:
+        yield SandboxSubject(world, sshd, tmp_path)
+
+
+@pytest.fixture
+def microsandbox_with_headroom(world, tmp_path):
+    with Sshd(tmp_path) as sshd:
+        yield RoomySandboxSubject(world, sshd, tmp_path)
+
+
+SUBJECTS = ["microsandbox", "microsandbox_with_headroom"]
