@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from enum import StrEnum
 from fractions import Fraction
+from functools import lru_cache
 from typing import TypeAlias
 
 
@@ -29,6 +30,7 @@ _CORES = re.compile(r"([0-9]+(?:\.[0-9]{1,3})?)|([0-9]+)m")
 _BYTES = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([MGT]i)B?", re.IGNORECASE | re.ASCII)
 
 
+@lru_cache(maxsize=4096)
 def parse_amount(part: Part, written: int | str) -> Amount:
     """Read an amount as a person writes it. Memory and disk are rounded up to a whole Mi."""
     text = str(written)
@@ -43,6 +45,7 @@ def parse_amount(part: Part, written: int | str) -> Amount:
     return round_up(math.ceil(Fraction(match[1]) * _UNITS[match[2].title()]), MI)
 
 
+@lru_cache(maxsize=4096)
 def parse_exact(part: Part, written: int | str) -> Amount:
     """Read what `spell` wrote: a guest's own size may be finer than a person can ask for."""
     text = str(written)

@@ -2,6 +2,8 @@
 
 import time
 
+from hack.benchmarks import bench
+from hack.benchmarks.figures import Row, spread
 from tests.rig.panel import Panel, chromium
 
 BOXES = 5000
@@ -30,7 +32,13 @@ _TYPE = """async (text) => {
 }"""
 
 
-def measure(world, folder):
+def measure(_):
+    with bench.new_world() as world:
+        for work, seconds in _times(world, world.cluster.plane.logs):
+            yield Row(f"The panel with {BOXES:,} Boxes: {work}", spread(seconds))
+
+
+def _times(world, folder):
     """Yields (work, seconds). No operator runs: the statuses are written here."""
     for number in range(BOXES):
         box = world.box(f"host-{number % 50}", None, {"memory": "4Gi"}, name=f"box-{number}")
@@ -47,6 +55,6 @@ def measure(world, folder):
                 f"() => document.querySelector('main').textContent.includes('of {BOXES:,}')"
             )
             wholes.append(time.perf_counter() - began)
-        yield "Opening it, to the first rows", firsts
-        yield "Opening it, to the whole list", wholes
-        yield "A keystroke in the search", [page.evaluate(_TYPE, text) for text in ["box", "box-1"] * _ROUNDS]
+        yield "the first rows", firsts
+        yield "the whole list", wholes
+        yield "a keystroke in the search", [page.evaluate(_TYPE, text) for text in ["box", "box-1"] * _ROUNDS]

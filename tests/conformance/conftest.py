@@ -15,3 +15,9 @@ for _path in sorted(Path(__file__).parent.glob("*_subjects.py")):
 @pytest.fixture(params=_NAMES)
 def subject(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=[name for name in _NAMES if name != "pool"])
+def resizable_subject(request):
+    """A pool's machines never change, so their resize has no step."""
+    return request.getfixturevalue(request.param)

@@ -25,7 +25,6 @@ class Replica:
 
     def __exit__(self, *_):
         self.server.kill()
-        print(self.server.output())
 
     def says(self, text, times=1):
         self.server.wait_until(lambda: self.server.output().count(text) >= times)

@@ -14,6 +14,7 @@ MOST_CORES = 8192
 MOST_TI = 1024
 LONGEST_AMOUNT = 24
 
+_PARTS = tuple(Part)
 _NUMBER = "[0-9]+([.][0-9]+)?"
 _BYTES = f"^{_NUMBER} ?[MmGgTt][Ii][Bb]?$"
 _AMBIGUOUS = f"^{_NUMBER} ?[MmGgTt][Bb]?$"
@@ -65,7 +66,7 @@ Shown = Annotated[int | str, _amount()]
 
 
 def _parts_of(model: Model) -> dict[Part, int | str]:
-    return {part: written for part in Part if (written := getattr(model, part, None)) is not None}
+    return {part: written for part in _PARTS if (written := model.__dict__.get(part)) is not None}
 
 
 def show(part: Part, amount: Amount) -> int | str:

@@ -11,7 +11,8 @@ from boxwright.api.host import BoxHost
 from boxwright.api.reasons import Reason
 from boxwright.controller import claims, status
 from boxwright.controller.context import Context
-from boxwright.controller.links import HostDown, Link, NotProbed, not_understood
+from boxwright.controller.links import HostDown, InFlight, Link, NotProbed, not_understood
+from boxwright.controller.rest import is_at_rest
 from boxwright.resize import access, planner
 from boxwright.resize.plan import Cause, Plan, Situation
 from boxwright.resize.steps import measure_or_say_why
@@ -108,16 +109,6 @@ def following_its_target(box: Box, context: Context) -> Box:
         return box
 
 
-def _is_at_rest(box: Box) -> bool:
-    known, offer = box.status, consent.offered(box)
-    is_ready = known.ready is not None and known.ready.reason == Reason.AT_SIZE
-    return (
-        is_ready
-        and known.reached == known.target
-        and not (known.file_system_pending or (offer and offer.now))
-    )
-
-
 class Assessment:
     def __init__(self, box: Box, context: Context) -> None:
         self._box = following_its_target(box, context)
@@ -170,7 +161,7 @@ class Assessment:
     async def _look(self, link: Link) -> Guest:
         """A glance is enough only to learn that nothing has happened."""
         box = self._box
-        if box.status.guest and _is_at_rest(box):
+        if box.status.guest and is_at_rest(box):
             guest = await link.backend.glance(box.guest_name)
             if guest.identity == box.status.guest.id and status.showing(box, guest).status == box.status:
                 return guest
@@ -218,14 +209,10 @@ class Assessment:
         situation = replace(situation, guest=guest)
         if planner.shrinks_memory_live(planner.differences(situation), guest.state):
             situation = replace(situation, measurement=await measure_or_say_why(link.backend, guest))
-        in_flight = {}
+        in_flight: InFlight = {}
         if any(change.grows and change.part is not Part.CORES for change in first.changes):
-            async with self._context.links.admission(host):
-                # A resize that ends during the reading may be missing from it, so it still counts.
-                in_flight = ledger.on(host)
-                situation = replace(
-                    situation, node=(await link.read_capacity()).get(guest.node, situation.node)
-                )
+            nodes, in_flight = await link.read_room(lambda: ledger.on(host))
+            situation = replace(situation, node=nodes.get(guest.node, situation.node))
         in_flight |= ledger.on(host)
         return replace(
             situation,

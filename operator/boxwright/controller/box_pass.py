@@ -49,6 +49,7 @@ class BoxPass:
         self._box = box
         self._context = context
         self._writer = BoxWriter(box, context)
+        self._surroundings = context.rest.surroundings(box)
 
     async def run(self) -> Again:
         if record := self._box.status.resize:
@@ -64,6 +65,7 @@ class BoxPass:
         if isinstance(found, Planned) and self._file_system_must_grow(found):
             return await self._grow_file_system(found)
         await self._publish(found.box, found.reason, found.message)
+        self._note_rest(found)
         return self._when_next(found)
 
     async def _begin(self, found: Planned) -> Again:
@@ -149,6 +151,12 @@ class BoxPass:
         self._context.tally.count(link.backend_name, record, result, self._context.clock.now())
         await self._writer.set_finalizer(present=False)
         return again
+
+    def _note_rest(self, found: Planned | Unplanned) -> None:
+        if isinstance(found, Planned) and not found.plan.look_again_at:
+            self._context.rest.note(
+                self._writer.stored, found.situation.guest, found.link, self._surroundings
+            )
 
     def _was_edited_since(self, record: Record) -> bool:
         # A deletion makes a generation too.

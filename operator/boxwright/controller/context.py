@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from boxwright.controller.events import Events
 from boxwright.controller.links import Links
 from boxwright.controller.metrics import Tally
+from boxwright.controller.rest import Rest
 from boxwright.controller.store import Key, Store
 from boxwright.controller.tenure import Fence
 from boxwright.kube.client import Kube
@@ -20,6 +21,7 @@ class Context:
     links: Links
     ledger: Ledger
     events: Events
+    rest: Rest
     tally: Tally
     fence: Fence
     clock: Clock

@@ -30,6 +30,7 @@ from boxwright.controller.metrics import Tally, fleet_gauges, queue_gauge
 from boxwright.controller.plan_pass import answer_plan
 from boxwright.controller.questions import answer_once
 from boxwright.controller.queue import Again, Urgency, WorkQueue
+from boxwright.controller.rest import Rest
 from boxwright.controller.selector import HostSelector
 from boxwright.controller.store import Key, Store
 from boxwright.controller.tenure import Fence, NotLeading, Tenure
@@ -76,19 +77,27 @@ class Controller:
         self._queue = WorkQueue(self._work, self._lane_of, WORKERS_A_HOST)
         self._in_doubt: set[Key] = set()
         self._background: list[asyncio.Task[None]] = []
+        links = Links(kube, secrets_namespace)
         self._context = Context(
             kube=kube,
             store=store,
-            links=Links(kube, secrets_namespace),
+            links=links,
+            rest=Rest(store, links),
             ledger=Ledger(),
             events=Events(kube, clock),
             tally=Tally(),
             fence=Fence(self._tenure, lambda host: host not in self._others_hosts),
             clock=clock,
             owner=f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}",
-            wake_box=lambda key: self._queue.add(Job(BOXES, key)),
+            wake_box=self._wake_box,
             probe_host=lambda name: self._queue.add_within(Job(HOSTS, ("", name)), _PROBE_WITHIN),
         )
+        self._passes: dict[Kind, Callable[[Key], Awaitable[Again | None]]] = {
+            BOXES: self._pass_over_box,
+            HOSTS: self._pass_over_host,
+            PLANS: partial(answer_once, store.plans, answer_plan, self._context),
+            GUEST_LISTS: partial(answer_once, store.guest_lists, list_guests, self._context),
+        }
         store.boxes.on_change = self._box_changed
         store.hosts.on_change = self._host_changed
         store.classes.on_change = self._class_changed
@@ -159,17 +168,11 @@ class Controller:
         return job if job.kind is HOSTS else self._host_of(job) or job
 
     async def _work(self, job: Job) -> Again:
-        passes: dict[Kind, Callable[[Key], Awaitable[Again | None]]] = {
-            BOXES: self._pass_over_box,
-            HOSTS: self._pass_over_host,
-            PLANS: partial(answer_once, self.store.plans, answer_plan, self._context),
-            GUEST_LISTS: partial(answer_once, self.store.guest_lists, list_guests, self._context),
-        }
-        if self._host_of(job) in self._others_hosts:
+        if self._others_hosts and self._host_of(job) in self._others_hosts:
             return await self._leave_to_others(job)
         try:
             self._tenure.check()
-            again = await passes[job.kind](job.key)
+            again = await self._passes[job.kind](job.key)
         except (Conflict, NotFound, Superseded):
             # The object moved on under the pass, and the watch is about to say how.
             return Again(backoff_up_to=5)
@@ -190,6 +193,8 @@ class Controller:
     async def _pass_over_box(self, key: Key) -> Again | None:
         """None, as from each of these, if the object is gone."""
         box = self.store.boxes.get(key)
+        if box and await self._context.rest.is_undisturbed(box):
+            return Again()
         # Acting on a record needs no write, so a stale one must never be acted on. After a failed
         # write, there may be a record that the cache does not show.
         if box and (box.status.resize or key in self._in_doubt):
@@ -217,6 +222,7 @@ class Controller:
     def _box_changed(self, old: Box | None, new: Box | None) -> None:
         box = new or old
         assert box
+        self._context.rest.forget(box.key)
         if not old and box.status.resize:
             self._context.ledger.enter(box.key, box.spec.host, box.status.resize)
             self._queue.add(Job(BOXES, box.key), Urgency.RECOVERY)
@@ -269,7 +275,11 @@ class Controller:
 
     def _wake(self, boxes: list[Box], urgency: Urgency = Urgency.EDIT) -> None:
         for box in boxes:
-            self._queue.add(Job(BOXES, box.key), Urgency.RECOVERY if box.status.resize else urgency)
+            self._wake_box(box.key, Urgency.RECOVERY if box.status.resize else urgency)
+
+    def _wake_box(self, key: Key, urgency: Urgency = Urgency.EDIT) -> None:
+        self._context.rest.forget(key)
+        self._queue.add(Job(BOXES, key), urgency)
 
 
 def _was_edited(old: Resource | None, new: Resource | None) -> bool:

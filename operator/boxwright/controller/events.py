@@ -9,6 +9,7 @@ from boxwright.api.box import Box, BoxStatus
 from boxwright.api.names import BOXES, EVENTS
 from boxwright.api.reasons import Reason
 from boxwright.api.record import Outcome
+from boxwright.controller.store import Key
 from boxwright.kube.client import ApiError, Kube
 from boxwright.resize.clock import Clock
 from boxwright_backends.sizes import spell_size
@@ -27,7 +28,7 @@ _NORMAL = {
     Reason.OUTSIDE_WINDOW,
     Reason.SUSPENDED,
 }
-_MOST_WAITING = 10_000
+_MOST_WAITING = 50_000
 _LONGEST_MESSAGE = 1024
 
 
@@ -53,13 +54,13 @@ class Events:
     def __init__(self, kube: Kube, clock: Clock) -> None:
         self._kube = kube
         self._clock = clock
-        self._waiting: asyncio.Queue[tuple[Box, str, str]] = asyncio.Queue(_MOST_WAITING)
+        self._waiting: asyncio.Queue[tuple[Key, str, str, str]] = asyncio.Queue(_MOST_WAITING)
 
     def tell(self, box: Box, reason: str, message: str) -> None:
         about = {"box": "/".join(box.key), "host": box.spec.host, "reason": reason}
         log.info("%s: %s: %s", about["box"], reason, " ".join(message.splitlines()), extra=about)
         if not self._waiting.full():
-            self._waiting.put_nowait((box, reason, message))
+            self._waiting.put_nowait((box.key, box.metadata.uid, reason, message))
 
     async def post_for_ever(self) -> None:
         while True:
@@ -72,14 +73,14 @@ class Events:
     async def flush(self) -> None:
         await self._waiting.join()
 
-    async def _post(self, box: Box, reason: str, message: str) -> None:
-        namespace, name = box.key
+    async def _post(self, box: Key, uid: str, reason: str, message: str) -> None:
+        namespace, name = box
         now = self._clock.now().strftime("%Y-%m-%dT%H:%M:%SZ")
         subject = {"apiVersion": BOXES.api_version, "kind": BOXES.name, "namespace": namespace, "name": name}
         event = {
             # As kubectl lists Events of the same second by name, the name rises with time.
             "metadata": {"name": f"{name}.{time.time_ns():x}"},
-            "involvedObject": subject | {"uid": box.metadata.uid},
+            "involvedObject": subject | {"uid": uid},
             "type": "Normal" if reason in _NORMAL else "Warning",
             "reason": reason,
             "message": message[:_LONGEST_MESSAGE],

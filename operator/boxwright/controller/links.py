@@ -3,17 +3,21 @@
 import asyncio
 import base64
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Hashable
 from contextlib import asynccontextmanager
+from typing import TypeAlias
 
 from boxwright.api.host import BoxHost
 from boxwright.api.names import SECRETS
+from boxwright.api.record import Record
 from boxwright.kube.client import ApiError, Kube, NotFound
 from boxwright_backends.contract import Backend, BackendError, Node, Refused
 from boxwright_backends.registry import BackendChoice
 from boxwright_backends.settings import Secrets
 
 log = logging.getLogger(__name__)
+
+InFlight: TypeAlias = dict[Hashable, Record]
 
 
 def not_understood(error: Exception) -> BackendError:
@@ -32,11 +36,30 @@ class Link:
         self.secrets = secrets
         self.nodes: dict[str, Node] = {}
         self._users = 0
+        self._admission = asyncio.Lock()
+        self._readings_begun = self._last_reading = 0
+        self._room: dict[str, Node] = {}
+        self._overlapping: InFlight = {}
         self._is_retired = False
 
     async def read_capacity(self) -> dict[str, Node]:
         self.nodes = {node.name: node for node in await self.backend.capacity()}
         return self.nodes
+
+    async def read_room(self, in_flight: Callable[[], InFlight]) -> tuple[dict[str, Node], InFlight]:
+        """The nodes, read since this call began, and each resize that the reading may have missed.
+
+        Those who wait together share one reading. The caller admits its own resize before its next `await`.
+        """
+        begun_before = self._readings_begun
+        async with self._admission:
+            if self._last_reading <= begun_before:
+                self._readings_begun += 1
+                overlapping = in_flight()
+                self._room = await self.read_capacity()
+                self._last_reading, self._overlapping = self._readings_begun, overlapping
+            self._overlapping |= in_flight()
+            return self._room, dict(self._overlapping)
 
     @asynccontextmanager
     async def in_use(self) -> AsyncIterator[None]:
@@ -68,7 +91,6 @@ class Links:
         self._namespace = secrets_namespace
         self._links: dict[str, Link] = {}
         self._probed: dict[str, tuple[object, str | None]] = {}
-        self._admissions: dict[str, asyncio.Lock] = {}
 
     def to(self, host: BoxHost) -> Link:
         """The link to a host that is up. Makes no call."""
@@ -78,9 +100,6 @@ class Links:
         if problem:
             raise HostDown(problem)
         return self._links[host.metadata.name]
-
-    def admission(self, host: str) -> asyncio.Lock:
-        return self._admissions.setdefault(host, asyncio.Lock())
 
     async def probe(self, host: BoxHost) -> bool:
         """Returns whether the host's Boxes would now be told something else."""

@@ -1,6 +1,7 @@
 """The operator as a process: it stands by, leads, and starts over if it loses its Lease."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -38,6 +39,9 @@ async def run(
     """Until SIGINT or SIGTERM. Raises ApiError if it cannot begin, and OSError if it cannot listen."""
     hosts, task = hosts or HostSelector(), asyncio.current_task()
     assert task
+    # By default the collector would walk the whole fleet again and again, and hold up every pass meanwhile.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
     # kopf takes these over once the work begins.
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(stop_signal, task.cancel)

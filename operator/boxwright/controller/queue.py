@@ -17,6 +17,11 @@ log = logging.getLogger(__name__)
 J = TypeVar("J", bound=Hashable)
 
 _FIRST_BACKOFF = 0.5
+# Resyncs neither take all of a lane's workers nor all of the event loop: an edit finds both free.
+_KEPT_FOR_EDITS = 2
+_RESYNCS_A_BEAT, _BEAT_SECONDS = 10, 0.01
+# Waking up costs more than a resync does, so distant ones ring together.
+_DISTANT_SECONDS = 30
 
 
 class Urgency(IntEnum):
@@ -45,9 +50,16 @@ class WorkQueue(Generic[J]):
         self._wanted: dict[J, Urgency] = {}
         self._lanes: defaultdict[Hashable, list[tuple[Urgency, int, J]]] = defaultdict(list)
         self._busy: Counter[Hashable] = Counter()
+        self._resyncing: Counter[Hashable] = Counter()
+        self._resyncs_this_beat = 0
+        self._awaiting_beat: dict[Hashable, None] = {}
         self._running: dict[J, asyncio.Task[None]] = {}
         self._timers: dict[J, asyncio.TimerHandle] = {}
         self._backoff: dict[J, float] = {}
+
+    @property
+    def depths(self) -> Counter[Urgency]:
+        return Counter(self._wanted.values())
 
     def open(self) -> None:
         self._is_open = True
@@ -68,15 +80,14 @@ class WorkQueue(Generic[J]):
 
     def add_within(self, job: J, seconds: float) -> None:
         loop = asyncio.get_running_loop()
+        when = loop.time() + seconds
+        if seconds > _DISTANT_SECONDS:
+            when = math.floor(when)
         if timer := self._timers.get(job):
-            if timer.when() <= loop.time() + seconds:
+            if timer.when() <= when:
                 return
             timer.cancel()
-        self._timers[job] = loop.call_later(seconds, self._ring, job)
-
-    @property
-    def depths(self) -> Counter[Urgency]:
-        return Counter(self._wanted.values())
+        self._timers[job] = loop.call_at(when, self._ring, job)
 
     async def drain(self, matters: Callable[[J], bool], grace: float) -> None:
         """Begin nothing more, and give the running passes that matter time to end."""
@@ -107,18 +118,42 @@ class WorkQueue(Generic[J]):
     def _fill(self, lane: Hashable) -> None:
         waiting = self._lanes[lane]
         while self._is_open and waiting and self._busy[lane] < self._workers:
-            urgency, _, job = heapq.heappop(waiting)
+            urgency, _, job = waiting[0]
             # A job that became more urgent left its first place in the line behind.
-            if self._wanted.get(job) == urgency and job not in self._running:
+            is_due = self._wanted.get(job) == urgency and job not in self._running
+            if is_due and urgency is Urgency.RESYNC and not self._admit_resync(lane):
+                return
+            heapq.heappop(waiting)
+            if is_due:
                 del self._wanted[job]
                 if timer := self._timers.pop(job, None):
                     timer.cancel()
                 self._busy[lane] += 1
-                self._running[job] = asyncio.create_task(self._run(job, lane))
+                self._running[job] = asyncio.create_task(self._run(job, lane, urgency))
         if not waiting:
             del self._lanes[lane]
 
-    async def _run(self, job: J, lane: Hashable) -> None:
+    def _admit_resync(self, lane: Hashable) -> bool:
+        if self._resyncing[lane] >= self._workers - _KEPT_FOR_EDITS:
+            return False
+        if self._resyncs_this_beat >= _RESYNCS_A_BEAT:
+            self._awaiting_beat[lane] = None
+            return False
+        if not self._resyncs_this_beat:
+            asyncio.get_running_loop().call_later(_BEAT_SECONDS, self._beat)
+        self._resyncs_this_beat += 1
+        self._resyncing[lane] += 1
+        return True
+
+    def _beat(self) -> None:
+        """Lanes take turns: one that is served goes to the back."""
+        self._resyncs_this_beat = 0
+        while self._awaiting_beat and self._resyncs_this_beat < _RESYNCS_A_BEAT:
+            lane = next(iter(self._awaiting_beat))
+            del self._awaiting_beat[lane]
+            self._fill(lane)
+
+    async def _run(self, job: J, lane: Hashable, urgency: Urgency) -> None:
         try:
             again = await self._work(job)
         except Exception:
@@ -133,6 +168,10 @@ class WorkQueue(Generic[J]):
             self.add_within(job, max(0, delay))
         del self._running[job]
         self._busy[lane] -= 1
+        self._resyncing[lane] -= urgency is Urgency.RESYNC
+        for counts in (self._busy, self._resyncing):
+            if not counts[lane]:
+                del counts[lane]
         if job in self._wanted:
             self._line_up(job)
         self._fill(lane)

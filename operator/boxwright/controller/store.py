@@ -15,6 +15,7 @@ from boxwright.api.host import BoxHost
 from boxwright.api.names import BOX_LABEL, BOXES, CLASSES, GUEST_LISTS, HOSTS, LEASES, PLANS, Kind
 from boxwright.api.plan import ResizePlan
 from boxwright.api.resource import Resource
+from boxwright.controller.compaction import compact
 from boxwright.kube.client import Json, Kube, NotFound
 
 log = logging.getLogger(__name__)
@@ -55,7 +56,10 @@ class Table(Generic[R]):
         return self._objects.get(key)
 
     def under(self, *heading: Hashable) -> list[R]:
-        return [self._objects[key] for key in sorted(self._index.get(heading, ()))]
+        return [self._objects[key] for key in self.keys_under(*heading)]
+
+    def keys_under(self, *heading: Hashable) -> list[Key]:
+        return sorted(self._index.get(heading, ()))
 
     def hear(self, raw: Json, *, deleted: bool = False) -> None:
         metadata = raw["metadata"]
@@ -118,7 +122,7 @@ class Table(Generic[R]):
                 if not self._index[heading]:
                     del self._index[heading]
         if new:
-            self._objects[key] = new
+            self._objects[key] = compact(new)
             for heading in self._filed_under(new):
                 self._index[heading].add(key)
         if old or new:

@@ -25,6 +25,9 @@ async def watch(
     # An outage of the API server is waited out, however long.
     settings.networking.error_backoffs = itertools.repeat(1)
     settings.watching.connect_timeout = 10
+    # Otherwise kopf holds every object of a list, and of a burst of edits, in memory at once.
+    settings.watching.chunk_size = 500
+    settings.queueing.idle_timeout = 0.05
 
     # Only event handlers: kopf's others would add finalizers and annotations, and diff against
     # the last spec where we compare with the guest.
