@@ -96,6 +96,62 @@ spec:
                     - hostKeys
                     type: object
                     description: Reach the engine's machine over SSH. url is then a unix:// socket on that machine.
+                  diskQuota:
+                    properties:
+                      directory:
+                        description: 'Each container''s directory on the engine''s machine, where {name} stands
+                          for the container''s name: /srv/boxes/{name}. It is on XFS that is mounted with prjquota,
+                          in a project of its own.'
+                        maxLength: 1024
+                        pattern: ^/[^\x00-\x1f]*\{name\}[^\x00-\x1f]*$
+                        type: string
+                      ssh:
+                        properties:
+                          host:
+                            description: A host name or an IP address, with no user, port or brackets.
+                            maxLength: 253
+                            pattern: ^[A-Za-z0-9_:][A-Za-z0-9_.:%-]*$
+                            type: string
+                          port:
+                            default: 22
+                            description: The port of its SSH server.
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                          user:
+                            description: The account to log in as.
+                            maxLength: 256
+                            pattern: ^[^\x00-\x1f]+$
+                            type: string
+                          keySecret:
+                            description: A Secret in the operator's namespace whose ssh-privatekey is that account's
+                              unencrypted key.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          hostKeys:
+                            description: The host's public keys; it must prove one. Each is a line of /etc/ssh/ssh_host_*_key.pub,
+                              of known_hosts, or of what ssh-keyscan prints.
+                            items:
+                              maxLength: 4096
+                              type: string
+                            maxItems: 16
+                            minItems: 1
+                            type: array
+                        required:
+                        - host
+                        - user
+                        - keySecret
+                        - hostKeys
+                        type: object
+                        description: 'A login as root on the engine''s machine, for the quotas alone. Required for
+                          tcp://. Without it, they are reached as the engine is: by spec.docker.ssh, or on the operator''s
+                          own machine.'
+                    required:
+                    - directory
+                    type: object
+                    description: Makes a container's disk the XFS project quota of a directory. Without it, containers
+                      have no disk.
                 required:
                 - url
                 type: object
@@ -376,7 +432,37 @@ spec:
                     - keySecret
                     - hostKeys
                     type: object
-                    description: How to log in.
+                    description: How to log in, as the user who owns the sandboxes. Without it, they are on the
+                      operator's machine.
+                  program:
+                    default: msb
+                    description: 'The msb that made the sandboxes: an absolute path, or a name on PATH.'
+                    maxLength: 1024
+                    pattern: ^(/[^\x00-\x1f]+|[A-Za-z0-9_][A-Za-z0-9_.-]*)$
+                    type: string
+                  home:
+                    maxLength: 1024
+                    pattern: ^/[^\x00-\x1f]*$
+                    type: string
+                    description: Its MSB_HOME, as an absolute path. Without it, .microsandbox in the user's home.
+                  environmentFile:
+                    maxLength: 1024
+                    pattern: ^/[^\x00-\x1f]*$
+                    type: string
+                    description: A file of sh assignments on the host, for the variables from which sandboxes take
+                      their secrets.
+                  shutdownSeconds:
+                    default: 120
+                    description: How long a sandbox may take to stop.
+                    maximum: 3600
+                    minimum: 1
+                    type: integer
+                  bootSeconds:
+                    default: 600
+                    description: How long a sandbox may take to answer after a start.
+                    maximum: 3600
+                    minimum: 1
+                    type: integer
                 type: object
                 description: microsandbox sandboxes, through the host's own `msb`.
               tart:
@@ -420,7 +506,60 @@ spec:
                     - keySecret
                     - hostKeys
                     type: object
-                    description: How to log in.
+                    description: How to log in as the user who owns the VMs. Without it, they are on the operator's
+                      own machine.
+                  program:
+                    default: tart
+                    description: Tart's absolute path, if it is not in PATH, /opt/homebrew/bin or /usr/local/bin.
+                    maxLength: 1024
+                    pattern: ^(tart|/[^\x00-\x1f]+)$
+                    type: string
+                  home:
+                    maxLength: 1024
+                    pattern: ^/[^\x00-\x1f]*$
+                    type: string
+                    description: TART_HOME, if it is not ~/.tart.
+                  runs:
+                    default: []
+                    description: How VMs are started, as Tart stores no run flag. The first entry that matches a
+                      VM counts. A VM that matches none, or that runs with other flags, is not restarted.
+                    items:
+                      properties:
+                        guests:
+                          description: Globs for the VMs that are run like this; ["*"] for all.
+                          items:
+                            maxLength: 253
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
+                        flags:
+                          default: []
+                          description: The arguments of `tart run` after the VM's name, such as --net-softnet, with
+                            {name} for that name. --no-graphics is always added.
+                          items:
+                            maxLength: 1024
+                            pattern: ^[^\x00-\x1f]+$
+                            type: string
+                          maxItems: 64
+                          type: array
+                      required:
+                      - guests
+                      type: object
+                    maxItems: 256
+                    type: array
+                  shutdownSeconds:
+                    default: 120
+                    description: How long a VM may take to shut down.
+                    maximum: 3600
+                    minimum: 1
+                    type: integer
+                  bootSeconds:
+                    default: 600
+                    description: How long a VM's agent may take to answer after a start.
+                    maximum: 3600
+                    minimum: 1
+                    type: integer
                 type: object
                 description: 'Tart VMs on a Mac: Linux and macOS.'
               jail:
@@ -464,7 +603,14 @@ spec:
                     - keySecret
                     - hostKeys
                     type: object
-                    description: How to log in.
+                    description: How to log in, as root. Without it, the jails are on the operator's own machine.
+                  dataset:
+                    maxLength: 255
+                    pattern: ^[A-Za-z][A-Za-z0-9_.:-]*/[A-Za-z0-9_.:/-]*\{name\}[A-Za-z0-9_.:/-]*$
+                    type: string
+                    description: 'The ZFS dataset whose quota is a jail''s disk, with {name} for the jail''s name:
+                      zroot/jails/{name}. A jail that has this dataset and does not run is Stopped. Without it,
+                      a jail''s dataset is the one mounted at its path, and only running jails are found.'
                 type: object
                 description: FreeBSD jails, capped with rctl and a ZFS quota.
               pool:
@@ -517,13 +663,14 @@ spec:
                           - keySecret
                           - hostKeys
                           type: object
-                          description: How to log in. The user needs no privileges on Linux.
+                          description: How to log in. The user needs no privileges on Linux or macOS.
                         os:
                           default: linux
                           description: Its operating system.
                           enum:
                           - linux
                           - windows
+                          - macos
                           type: string
                       required:
                       - name
