@@ -136,15 +136,16 @@ async def test_done_means_that_the_guest_shows_it(home, backend, size, shown):
 
 
 @pytest.mark.parametrize(
-    ("state", "memory", "words"),
+    ("state", "size", "words"),
     [
-        ({"most_memory_to_start": 1024}, "2Gi", "failed to start"),
-        ({"least_memory_to_answer": 1024}, "512Mi", "had to be powered off"),
+        ({"most_memory_to_start": 1024}, LARGER, "failed to start"),
+        # It has headroom then, but growing a hung guest live would leave it hung.
+        ({"least_memory_to_answer": 1024}, {"memory": "512Mi"}, "had to be powered off"),
     ],
 )
-async def test_one_that_does_not_come_back_runs_again_as_it_was(home, backend, state, memory, words):
+async def test_one_that_does_not_come_back_runs_again_as_it_was(home, backend, state, size, words):
     box = home.add(**state)
-    result = await resized(backend, "box", LARGER | {"memory": memory})
+    result = await resized(backend, "box", size)
     assert (result.outcome, words in result.message) == ("PutBack", True), result.message
     assert box.figures("active") == box.figures("saved") == (1, 1, 1024, 1024, 2048)
 

@@ -41,6 +41,8 @@ class MicrosandboxBackend(Backend):
         self._last_seen: dict[str, Sandbox] = {}
         self._live_parts: dict[str, tuple[str, frozenset[Part]]] = {}
         """By name: a boot, and what its dry run said."""
+        self._yet_to_answer: set[str] = set()
+        """Started from here. A live change needs the guest's help, so a hung one is put back by a restart."""
 
     async def capacity(self) -> Sequence[Node]:
         host = await self._survey()
@@ -70,14 +72,17 @@ class MicrosandboxBackend(Backend):
 
     async def examine(self, guest: Guest, wanted: Size) -> Guest:
         self._live_parts.pop(guest.name, None)
+        self._yet_to_answer.discard(guest.name)
         sandbox = await self._look(guest.name)
         return await examination.examine(self._msb, sandbox, await self._as_guest(sandbox), wanted)
 
     async def measure(self, guest: Guest) -> Measurement:
         try:
-            return inside.measurement_from(await self._msb.run_inside(guest.name, inside.READ), guest.size)
+            seen = inside.measurement_from(await self._msb.run_inside(guest.name, inside.READ), guest.size)
         except CannotRunInside as error:
-            return inside.unread(guest.size, str(error))
+            seen = inside.unread(guest.size, str(error))
+        self._yet_to_answer.discard(guest.name)
+        return seen
 
     async def set(self, guest: Guest, part: Part, amount: Amount) -> None:
         if not can_be_asked(part, amount):
@@ -99,6 +104,7 @@ class MicrosandboxBackend(Backend):
 
     async def start(self, guest: Guest) -> None:
         if (await self._look(guest.name)).state is State.STOPPED:
+            self._yet_to_answer.add(guest.name)
             await self._msb.start(guest.name)
 
     async def power_off(self, guest: Guest) -> None:
@@ -158,6 +164,8 @@ class MicrosandboxBackend(Backend):
         if sandbox.state is State.STOPPED:
             saved = sandbox.saved
             return frozenset(part for part, most in saved.maximums.items() if most > saved.size[part])
+        if sandbox.name in self._yet_to_answer:
+            return frozenset()
         boot, parts = self._live_parts.get(sandbox.name, (None, frozenset()))
         if boot == sandbox.boot_mark:
             return parts

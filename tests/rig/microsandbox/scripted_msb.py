@@ -177,7 +177,7 @@ def stop(name, flags):
 
 
 def answers(box):
-    return box["active"]["memory_mib"] >= box["least_memory_to_answer"]
+    return box["booted"]["memory_mib"] >= box["least_memory_to_answer"]
 
 
 def ping(name, _):
