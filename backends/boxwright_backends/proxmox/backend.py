@@ -72,7 +72,7 @@ class ProxmoxBackend(Backend):
         return [guest for guest in await asyncio.gather(*map(if_there, sorted(vmids))) if guest]
 
     async def observe(self, name: str) -> Guest:
-        return self._guest(await self._observer.observe(name))
+        return self._guest(await self._observer.observe_for_next_step(name))
 
     async def glance(self, name: str) -> Guest:
         return self._guest(await self._observer.glance(name))
@@ -82,7 +82,7 @@ class ProxmoxBackend(Backend):
         return await Examination(self._api, self._observer, self._settings, guest, reading).run(wanted)
 
     async def measure(self, guest: Guest) -> Measurement:
-        reading = await self._observer.again(guest)
+        reading = await self._observer.current(guest)
         if reading.state is not State.RUNNING:
             raise NotAnswering("The guest is not running.")
         if isinstance(reading, Vm):

@@ -18,6 +18,7 @@ from boxwright_backends.proxmox.vm import Vm
 _SLOW_STORAGE_SECONDS = 600
 _TRUSTED_SECONDS = (3600, 7200)
 _UPTIME_LAG_SECONDS = 60
+_JUST_NOW_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Observer:
         self._cluster: str | None = None
         self._slow_until: dict[str, float] = {}
         self.sightings: dict[int, Sighting] = {}
+        self._unused: dict[str, Reading] = {}
 
     async def glance(self, name: str) -> Reading:
         listing = await self._directory.recent()
@@ -84,6 +86,18 @@ class Observer:
     async def again(self, guest: Guest) -> Reading:
         """The same guest afresh, wherever it is now."""
         return await self.observe(guest.identity)
+
+    async def observe_for_next_step(self, name: str) -> Reading:
+        reading = await self.observe(name)
+        self._unused[reading.identity] = reading
+        return reading
+
+    async def current(self, guest: Guest) -> Reading:
+        """A step is given a guest that was observed just before. That reading serves one step, and no more."""
+        reading, sighting = self._unused.pop(guest.identity, None), self.sightings.get(Place.of(guest).vmid)
+        if sighting and sighting.reading is reading and time.monotonic() - sighting.at < _JUST_NOW_SECONDS:
+            return sighting.reading
+        return await self.again(guest)
 
     def last(self, guest: Guest) -> Reading | None:
         sighting = self.sightings.get(Place.of(guest).vmid)
