@@ -93,7 +93,7 @@ class Observer:
         return reading
 
     async def current(self, guest: Guest) -> Reading:
-        """A step is given a guest that was observed just before. That reading serves one step, and no more."""
+        """A step is given a guest that was observed just before. That reading serves only one step."""
         reading, sighting = self._unused.pop(guest.identity, None), self.sightings.get(Place.of(guest).vmid)
         if sighting and sighting.reading is reading and time.monotonic() - sighting.at < _JUST_NOW_SECONDS:
             return sighting.reading
