@@ -128,6 +128,13 @@ async def test_a_late_live_failure_puts_cores_back_live(home, backend):
     assert (box.figures("inside"), box["boots"]) == ((1, 2, 1024, 2048, 2048), 1)
 
 
+async def test_memory_that_grew_live_stays_when_the_disk_fails(home, backend):
+    box = home.add(**ROOMY, quirks=["live_root_disk_size_fails"])
+    result = await resized(backend, "box", LARGER, None)
+    assert (result.outcome, "Memory stayed at 2Gi" in result.message) == ("Failed", True)
+    assert (box.figures("inside"), box["boots"]) == ((1, 2, 2048, 2048, 2048), 1)
+
+
 @pytest.mark.parametrize(("size", "shown"), [({"cores": 2}, "cores 1"), ({"disk": "3Gi"}, "disk 1980Mi")])
 async def test_done_means_that_the_guest_shows_it(home, backend, size, shown):
     home.add(**ROOMY, quirks=["guest_ignores_changes"])

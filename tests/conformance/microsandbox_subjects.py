@@ -13,11 +13,10 @@ class SandboxSubject(Subject):
     small = {"cores": 1, "memory": "256Mi", "disk": "512Mi"}
     large = {"cores": 2, "memory": "1Gi", "disk": "1Gi"}
     ways = {"cores": "Restart", "memory": "Restart", "disk": "Live"}
-    maximums = {}
 
     def __init__(self, world, sshd, folder):
         home = ScriptedHome(folder)
-        self._box = home.add(memory=256, disk=512, **self.maximums)
+        self._box = home.add(memory=256, disk=512)
         self.host, self.guest = world.host(microsandbox=home.settings(ssh=world.ssh(sshd))), self._box.name
 
     def size(self):
@@ -36,24 +35,10 @@ class SandboxSubject(Subject):
         return self._box["created_at"]
 
 
-class RoomySandboxSubject(SandboxSubject):
-    """Its memory stays as it is, since that would grow live and shrink by a restart."""
-
-    large = {"cores": 2, "disk": "1Gi"}
-    ways = {"cores": "Live", "memory": "Live", "disk": "Live"}
-    maximums = {"max_cpus": 2, "max_memory": 1024}
-
-
 @pytest.fixture
 def microsandbox(world, tmp_path):
     with Sshd(tmp_path) as sshd:
         yield SandboxSubject(world, sshd, tmp_path)
 
 
-@pytest.fixture
-def microsandbox_with_headroom(world, tmp_path):
-    with Sshd(tmp_path) as sshd:
-        yield RoomySandboxSubject(world, sshd, tmp_path)
-
-
-SUBJECTS = ["microsandbox", "microsandbox_with_headroom"]
+SUBJECTS = ["microsandbox"]
