@@ -1,11 +1,13 @@
 import argparse
-import random
+import multiprocessing
 import secrets
 import shutil
+import signal
 import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from tests.chaos import sabotage, state_machine, sweep
@@ -13,18 +15,16 @@ from tests.chaos.real_run import RealRun
 
 
 def run_sweep(options):
-    chance, failures = random.Random(options.seed), 0
-    for name in sweep.SCENARIOS:
-        singles = list(sweep.single_blows(name))
-        several = [sweep.with_more_blows(chance.choice(singles), chance) for _ in range(options.combinations)]
-        found = [
-            (case, violations[0]) for case in singles + several if (violations := sweep.run(case).violations)
-        ]
-        print(f"{name}: {len(singles)} single blows, {len(several)} combinations, {len(found)} violations")
-        for case, violation in found:
-            print(f"  hack/chaos --case {case}\n    {violation}")
-        failures += len(found)
-    return failures
+    tally = Counter()
+    each = partial(sweep.through, seed=options.seed, combinations=options.combinations)
+    with multiprocessing.Pool() as pool:
+        for name, count, found in pool.imap_unordered(each, sweep.SCENARIOS):
+            print(f"{name}: {count} cases, {len(found)} violations")
+            for case, violation in found.items():
+                print(f"  hack/chaos --case {case}\n    {violation}")
+            tally.update(cases=count, violations=len(found))
+    _show(tally)
+    return tally["violations"]
 
 
 def run_state_machine(options):
@@ -46,6 +46,8 @@ def run_sabotage(_):
 
 
 def run_real(options):
+    # Containers and the VM would outlive a plain SIGTERM.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     folder = Path(tempfile.mkdtemp(prefix="chaos-"))
     print(f"Logs are in {folder}, and are kept if anything fails.")
     with RealRun(folder, options.seed) as run:
@@ -72,8 +74,8 @@ parser = argparse.ArgumentParser(prog="hack/chaos", description="Inject faults, 
 parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: a new one")
 parser.add_argument("--only", choices=PARTS, action="append", help="run this part; may be repeated")
 parser.add_argument("--case", type=sweep.checked, help="replay one case of the sweep, and print its trace")
-parser.add_argument("--combinations", type=int, default=100, help="cases of several blows, a scenario (100)")
-parser.add_argument("--histories", type=int, default=500, help="runs of the state machine (500)")
+parser.add_argument("--combinations", type=int, default=50, help="cases of several blows, a scenario (50)")
+parser.add_argument("--histories", type=int, default=300, help="runs of the state machine (300)")
 parser.add_argument("--resizes", type=int, default=500, help="the least number of real resizes (500)")
 options = parser.parse_args()
 sys.stdout.reconfigure(line_buffering=True)

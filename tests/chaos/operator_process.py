@@ -17,7 +17,8 @@ _HOST_WRITES = ("set", "restore", "shut_down", "start", "power_off", "grow_file_
 _HOST_READS = ("capacity", "list_guests", "observe", "glance", "examine", "measure")
 _HOP_SECONDS = 0.01
 _WRITE_SECONDS = 0.5
-_TIMEOUT_SECONDS = 10
+# The sooner a caller gives up, the more it can do before its call lands.
+_TIMEOUT_SECONDS = 0.1
 _LATE_SECONDS = 0.8 * Backend.linger
 _OUTAGE_SECONDS = 90
 
@@ -95,7 +96,8 @@ class OperatorProcess:
         finally:
             if fault is Fault.DEATH_AFTER:
                 simulation.kill_operator(self)
-            await asyncio.sleep(_WRITE_SECONDS if is_write and server == "host" else _HOP_SECONDS)
+            if is_write:
+                await asyncio.sleep(_WRITE_SECONDS if server == "host" else _HOP_SECONDS)
             await self._hang_if_dead()
 
     def _strike_process(self, fault, effect):

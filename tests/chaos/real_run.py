@@ -31,7 +31,7 @@ _ANSWERS = ("AtSize", "NoRoom", "MemoryInUse", "Held", "RestartRequired", "Resiz
 class RealRun:
     """Use it in a `with`. The seed fixes the wishes and the victims; the timing is the machine's."""
 
-    def __init__(self, folder, seed, *, containers=24, with_vm=True):
+    def __init__(self, folder, seed, *, containers=40, with_vm=True):
         self.violations = []
         self.tally = Counter()
         self._folder, self._seed = folder, seed
@@ -109,6 +109,8 @@ class RealRun:
             for guest in self._guests:
                 self.violations += guest.judge(boxes[guest.name])
                 self._count(guest, boxes[guest.name])
+        if "Traceback" in self._operator.server.log.read_text():
+            self.violations.append(Violation(Clause.NO_CRASH, f"see {self._operator.server.log}"))
         seconds = time.monotonic() - began
         return f"killed the {victim} with {in_flight} in flight; at rest after {seconds:.0f} s"
 
@@ -136,7 +138,7 @@ class RealRun:
 
     def _start_operator(self):
         """With a Lease, the operator also starts over whenever the API server is away for long."""
-        self._operator.start(10, *next(self._flags))
+        self._operator.start(60, *next(self._flags))
 
     def _start_api_server(self):
         dead, cluster = self._api_server, self._world.cluster
@@ -169,7 +171,7 @@ class RealRun:
             return boxes == readings[0] and boxes
 
         try:
-            return wait_for(at_rest, _PATIENCE, 0.5)
+            return wait_for(at_rest, _PATIENCE, 1)
         except AssertionError as error:
             self.violations.append(Violation(Clause.ENDED, str(error)))
             return None

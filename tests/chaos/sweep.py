@@ -1,5 +1,6 @@
 """Each kind of resize, with each fault and each interference at each of the operator's calls."""
 
+import random
 import re
 from argparse import ArgumentTypeError
 from dataclasses import dataclass, field
@@ -80,6 +81,18 @@ def run(case):
         if not blows:
             assert [entry["outcome"] for entry in owner.box["status"]["history"]] == [scenario.outcome], name
     return simulation
+
+
+def through(name, seed, combinations):
+    """One scenario's whole sweep. Returns its name, the number of cases, and what `violations_in` does."""
+    chance, cases = random.Random(f"{seed}/{name}"), list(single_blows(name))
+    cases += [with_more_blows(case, chance) for case in chance.choices(cases, k=combinations)]
+    return name, len(cases), violations_in(cases)
+
+
+def violations_in(cases):
+    assert cases
+    return {case: str(found[0]) for case in cases if (found := run(case).violations)}
 
 
 def single_blows(name):

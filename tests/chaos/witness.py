@@ -35,10 +35,12 @@ class Witness:
         self._simulation = simulation
         self._targets = []
         self._drifted = set()
-        self._approvals = set()
+        self._approvals = []
+        """Those that have fitted since the Box last showed no restart. The restart uses up the first."""
         self._used_approvals = set()
         self._ended_boots = set()
         self._was_disturbed = False
+        self._touched_at = -math.inf
         self._recorded_at = None
         self._orphaned_since = None
 
@@ -57,19 +59,20 @@ class Witness:
                 self._report(Clause.STATUS, flaw)
             self._targets.append(amounts(box["spec"]["size"]))
         if box and box["status"].get("resize"):
+            if self._orphaned_since:
+                self._judge_whole()
             self._recorded_at = self._recorded_at or self._now
-            self._orphaned_since = None
         elif was_recorded and box:
             if (history := box["status"].get("history")) != earlier["status"].get("history"):
                 self._simulation.tally.update(["resizes", f"{history[-1]['way']}: {history[-1]['outcome']}"])
             self._judge_whole()
-        elif was_recorded:
+        elif was_recorded and earlier["status"]["resize"]["way"] == "Live":
             self._orphaned_since = self._recorded_at
         if not self._shows_a_restart:
             if self._ended_boots:
-                self._used_approvals |= self._approvals - {"always"}
-            self._approvals, self._ended_boots, self._was_disturbed = set(), set(), False
-        self._approvals |= self._fitting_consent()
+                self._used_approvals |= set(self._approvals[:1]) - {"always"}
+            self._approvals, self._ended_boots, self._was_disturbed = [], set(), False
+        self._approvals += self._fitting_consent()
         self.let_holders_in()
 
     def let_holders_in(self):
@@ -79,7 +82,7 @@ class Witness:
     def is_asked_to_stop(self):
         if self.machine.boots in self._ended_boots:
             return
-        self._approvals |= self._fitting_consent()
+        self._approvals += self._fitting_consent()
         if not self._approvals:
             self._report(Clause.CONSENT, "it was shut down with none")
         elif self._ended_boots and not (self.machine.is_hung or self._was_disturbed):
@@ -118,7 +121,7 @@ class Witness:
 
     def was_touched_from_outside(self, part=None):
         """Resized if there is a part; otherwise stopped or started."""
-        self._was_disturbed = True
+        self._was_disturbed, self._touched_at = True, self._now
         if part:
             self._drifted.add(part)
         else:
@@ -128,9 +131,6 @@ class Witness:
         machine, box = self.machine, self.box
         if self.is_stopped_by_operator:
             self._report(Clause.RUNNING, "the operator stopped it")
-        # A live resize holds no finalizer, so its record goes with its Box, and one fault can then halve it.
-        if self._orphaned_since is not None and self._simulation.last_fault_at >= self._orphaned_since - 1:
-            self.last_whole = dict(machine.size)
         self._judge_whole()
         if box and not promise.is_at_rest(box):
             self._report(Clause.ENDED, f"{box['metadata'].get('finalizers')} {box['status']}")
@@ -141,7 +141,12 @@ class Witness:
 
     def _judge_whole(self):
         size = dict(self.machine.size)
-        if not promise.is_whole(self.box, self.last_whole, size, self._targets, self._drifted):
+        # A live resize holds no finalizer. Its record goes with its Box, and so does all report of a failure.
+        last_trouble = max(self._simulation.last_fault_at, self._touched_at, self.use_rose_at)
+        is_excused = self._orphaned_since and last_trouble >= self._orphaned_since - 1
+        if not is_excused and not promise.is_whole(
+            self.box, self.last_whole, size, self._targets, self._drifted
+        ):
             self._report(Clause.WHOLE, f"it went from {self.last_whole} to {size}")
         self.last_whole, self._drifted, self._recorded_at, self._orphaned_since = size, set(), None, None
         self._targets = self._targets[-1:]
@@ -151,11 +156,11 @@ class Witness:
             self._report(Clause.ROOM, f"its growth took the host {excess} past it")
 
     def _fitting_consent(self):
-        """Written apart from the product's own reading of the annotation. A set of one value, or of none."""
+        """Written apart from the product's own reading of the annotation. A list of one value, or of none."""
         machine, box = self.machine, self.box
         value = box and box["metadata"].get("annotations", {}).get(ALLOW_RESTART)
         if not value or value in self._used_approvals or value in box["status"].get("spentConsent", ()):
-            return set()
+            return []
         target = amounts(box["spec"]["size"])
         needs_restart = {
             part
@@ -164,7 +169,7 @@ class Witness:
             if machine.abilities[part].grow is Way.RESTART or machine.state is State.SAVED
         }
         if value == "always":
-            return {value} if needs_restart else set()
+            return [value] if needs_restart else []
         terms = dict(term.partition("=")[::2] for term in value.split(","))
         named = amounts(terms)
         if "now" in terms:
@@ -173,9 +178,7 @@ class Witness:
         else:
             has_cause = needs_restart or named.get(Part.MEMORY, math.inf) < machine.size[Part.MEMORY]
         return (
-            {value}
-            if has_cause and named.items() <= target.items() and needs_restart <= set(named)
-            else set()
+            {value} if has_cause and named.items() <= target.items() and needs_restart <= set(named) else []
         )
 
     @property

@@ -113,9 +113,20 @@ async def test_nothing_is_put_back_on_a_guest_that_took_the_name():
 async def test_recovery_waits_out_the_last_owners_call():
     resize = Resize(ALL_LIVE)
     waited = []
-    resize.on("set cores", lambda: waited.append(resize.clock.skipped), "before")
+    resize.on("set cores", lambda: waited.append(resize.clock.now()), "before")
     await resize.resume("second")
-    assert waited[0] >= resize.host.linger
+    assert (waited[0] - resize.journal.record.started_at).total_seconds() >= resize.host.linger
+
+
+async def test_it_does_so_even_if_the_answer_to_its_taking_over_was_lost():
+    resize = Resize(ALL_LIVE)
+    resize.host.fail("save", CannotRecord("The connection broke."), "after")
+    with pytest.raises(CannotRecord):
+        await resize.resume("second")
+    waited = []
+    resize.on("set cores", lambda: waited.append(resize.clock.now()), "before")
+    await resize.resume("second")
+    assert (waited[0] - resize.journal.record.started_at).total_seconds() >= resize.host.linger
 
 
 async def test_recovery_drops_a_withdrawn_resize_that_had_changed_nothing():
@@ -278,3 +289,21 @@ async def test_a_part_that_the_guest_loses_in_mid_resize_fails_it_and_the_rest_g
     result = await resize.run()
     assert "disk can no longer be read" in result.message
     assert resize.machine.size == {part: FIRST_SIZE[part] for part in (Part.CORES, Part.MEMORY)}
+
+
+async def test_an_undo_that_is_run_again_does_not_restart_the_guest_that_it_brought_back():
+    resize = Resize(LIVE_DISK, starts_with=(0, 4 * GI))
+
+    def refuse_cores_and_die_once_it_runs(*at):
+        if at == ("restore cores", "before"):
+            raise Refused("It is locked.")
+        if at == ("start", "after"):
+            raise Death
+
+    resize.host.hook = refuse_cores_and_die_once_it_runs
+    with pytest.raises(Death):
+        await resize.run()
+    resize.host.heal()
+    result = await resize.resume("second")
+    assert (result.outcome, resize.machine.shutdowns) == ("Failed", 1)
+    assert "Cores stayed at 4" in result.message

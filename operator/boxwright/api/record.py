@@ -63,10 +63,14 @@ class Record(Model):
     boot: str
 
     interrupted: bool = False
+    taken_over_at: datetime | None = None
+    """By the present owner's clock."""
     down_since: datetime | None = None
     failure: str | None = None
     try_again: bool = False
     did_not_come_back: bool = False
+    failed_boot: str | None = None
+    """The boot that did not come back; empty if the guest was not running."""
     is_stuck: bool = False
     """Putting a restart back has failed at least once."""
 

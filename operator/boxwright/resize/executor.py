@@ -58,6 +58,7 @@ class Executor:
         self._is_resumed = True
         if self.record.owner != owner:
             await self._take_over(owner)
+        await self._outwait_last_owner()
         if self.record.step is Step.PREPARE:
             return self._noted(self._never_began("The restart had not begun."))
         if self.record.step is Step.CHANGE and was_edited:
@@ -84,7 +85,7 @@ class Executor:
 
     async def _take_over(self, owner: str) -> None:
         try:
-            await self._save(owner=owner, interrupted=True)
+            await self._save(owner=owner, interrupted=True, taken_over_at=self._clock.now())
         except CannotRecord as error:
             # Starting a guest that was stopped for a restart needs no write.
             if (
@@ -94,8 +95,13 @@ class Executor:
             ):
                 raise
             await self._turn_back(StepFailed(f"The restart could not be recorded. {error}"))
-        if self.record.step not in (Step.PREPARE, Step.AWAIT_POWER_OFF):
             await self._clock.sleep(self._backend.linger)
+
+    async def _outwait_last_owner(self) -> None:
+        """From the record, since the pass that took it over may have ended at once."""
+        if self.record.taken_over_at and self.record.step not in (Step.PREPARE, Step.AWAIT_POWER_OFF):
+            waited = (self._clock.now() - self.record.taken_over_at).total_seconds()
+            await self._clock.sleep(max(0, self._backend.linger - max(0, waited)))
 
     async def _put_back(self) -> Result:
         try:
@@ -281,11 +287,13 @@ class Executor:
             isinstance(failure, _Moved)
             or (failure.may_pass and not moved_parts(self.record, await self._steps.look()))
         )
+        did_not_come_back = isinstance(failure, _DidNotComeBack)
         await self._note(
             step=Step.PUT_BACK,
             failure=str(failure),
             try_again=try_again,
-            did_not_come_back=isinstance(failure, _DidNotComeBack),
+            did_not_come_back=did_not_come_back,
+            failed_boot=(await self._steps.look()).boot if did_not_come_back else None,
         )
 
     def _has(self, guest: Guest, part: Part) -> bool:

@@ -1,5 +1,7 @@
 """Putting a guest back as its record says it was. It works from any point, any number of times."""
 
+from contextlib import suppress
+
 from boxwright.api.reasons import Reason
 from boxwright.api.record import Outcome, Record
 from boxwright.resize.plan import listed
@@ -65,9 +67,15 @@ class Undo:
         """It runs, but never came up properly at its new size."""
         parts = [part for part in moved_parts(self._record, guest) if part is not Part.DISK]
         if guest.state is State.STOPPED or not parts:
-            return
+            return None
         if guest.state is State.RUNNING and all(self._way_back(guest, part) is Way.LIVE for part in parts):
-            return
+            return None
+        if self._record.failed_boot not in (None, guest.boot):
+            # It was started again since, perhaps by an earlier run of this undo, and may be in use.
+            with suppress(StepFailed):
+                return await self._steps.check_it_stays_up(await self._steps.wait_for_answer())
+            if (guest := await self._steps.look()).state is State.STOPPED:
+                return None
         try:
             has_stopped = await self._steps.shut_down(guest)
         except StepFailed:
