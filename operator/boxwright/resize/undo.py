@@ -73,7 +73,8 @@ class Undo:
         if self._record.failed_boot not in (None, guest.boot):
             # It was started again since, perhaps by an earlier run of this undo, and may be in use.
             with suppress(StepFailed):
-                return await self._steps.check_it_stays_up(await self._steps.wait_for_answer())
+                await self._steps.check_it_stays_up(await self._steps.wait_for_answer())
+                return
             if (guest := await self._steps.look()).state is State.STOPPED:
                 return None
         try:
