@@ -1,16 +1,42 @@
 """What the tests need that is not a Debian or Python package. hack/setup runs this to fetch it."""
 
 import logging
+import subprocess
 import sys
+from pathlib import Path
 
 from boxwright.standalone import binaries
 from boxwright.standalone.process import StartError
+
+ROOT = Path(__file__).parents[2]
 
 
 def kubectl():
     """The one that came with the API server, if any did: it has the same version."""
     sibling = binaries.find("kube-apiserver").with_name("kubectl")
     return sibling if sibling.exists() else binaries.find("kubectl")
+
+
+def helm():
+    return binaries.conda_install("helm-4.2.0", ["kubernetes-helm=4.2.0"]) / "helm"
+
+
+def actionlint():
+    return binaries.conda_install("actionlint-1.7.12", ["actionlint=1.7.12"]) / "actionlint"
+
+
+def promtool():
+    return _made_by("fetch-promtool")
+
+
+def base_image():
+    """A tar of Debian's Python."""
+    return _made_by("build-base-image")
+
+
+def _made_by(script):
+    done = subprocess.run([ROOT / "hack" / script], stdout=subprocess.PIPE, text=True, check=True)
+    return Path(done.stdout.strip())
 
 
 if __name__ == "__main__":
@@ -20,6 +46,10 @@ if __name__ == "__main__":
     try:
         binaries.find("etcd")
         kubectl()
+        helm()
+        actionlint()
+        promtool()
+        base_image()
         vm.image()
     except StartError as error:
         sys.exit(str(error))

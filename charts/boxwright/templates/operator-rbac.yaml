@@ -1,0 +1,69 @@
+{{- $name := include "boxwright.name" . }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "boxwright.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-operator
+  labels: {{- include "boxwright.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [boxwright.io]
+    resources: [boxes, boxhosts, boxclasses, resizeplans, guestlists]
+    verbs: [get, list, watch]
+  - apiGroups: [boxwright.io]
+    resources: [boxes/status, boxhosts/status, resizeplans/status, guestlists/status]
+    verbs: [update]
+  # For its finalizer.
+  - apiGroups: [boxwright.io]
+    resources: [boxes]
+    verbs: [patch]
+  - apiGroups: [boxwright.io]
+    resources: [resizeplans, guestlists]
+    verbs: [delete]
+  # Holds.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-operator
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "boxwright.labels" . | nindent 4 }}
+rules:
+  # Hosts' credentials.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
+  # Leader election.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+{{- range $kind := list "ClusterRole" "Role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $name }}-operator
+  {{- if eq $kind "Role" }}
+  namespace: {{ $.Release.Namespace | quote }}
+  {{- end }}
+  labels: {{- include "boxwright.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $name }}-operator
+subjects:
+  - kind: ServiceAccount
+    name: {{ $name }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}

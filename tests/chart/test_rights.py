@@ -1,0 +1,164 @@
+"""The chart's roles are enough, and no more. Its alerts and dashboard fit what the operator serves."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from boxwright.api.names import OPERATOR_NAMESPACE
+from boxwright.standalone import binaries
+from boxwright.standalone.process import Server
+from boxwright_backends.sizes import MI
+from tests.rig.boxctl import Boxctl
+from tests.rig.cluster import Rejected
+from tests.rig.helm import CHART, env_as, refusals, token_of
+from tests.rig.waiting import wait_for
+from tests.rig.world import now_term
+
+OPERATOR = f"system:serviceaccount:{OPERATOR_NAMESPACE}:boxwright"
+
+
+@pytest.fixture(scope="module")
+def _aggregation(cluster, audit):
+    """Kubernetes' own controller, which fills view, edit and admin."""
+    flags = ["--controllers=clusterrole-aggregation", "--leader-elect=false", "--secure-port=0"]
+    command = [binaries.find("kube-controller-manager"), f"--kubeconfig={cluster.plane.kubeconfig}", *flags]
+    server = Server(command, cluster.plane.logs / "aggregation.log", env={})
+    try:
+        roles = ("view", "edit", "admin")
+        server.wait_until(
+            lambda: all("boxes" in cluster.kubectl("get", "clusterrole", r, "-o", "json") for r in roles)
+        )
+        yield
+    finally:
+        server.stop()
+
+
+def account_with(world, role):
+    here = ("-n", world.namespace)
+    world.cluster.kubectl("create", "serviceaccount", role, *here)
+    subject = f"--serviceaccount={world.namespace}:{role}"
+    world.cluster.kubectl("create", "rolebinding", role, f"--clusterrole={role}", subject, *here)
+    return role
+
+
+def may(cluster, user, verb, resource, namespace=""):
+    plural, _, subresource = resource.partition("/")
+    group = {"secrets": "", "leases": "coordination.k8s.io"}.get(plural, "boxwright.io")
+    asked = {"verb": verb, "group": group, "resource": plural, "subresource": subresource}
+    spec = {"user": user, "resourceAttributes": asked | {"namespace": namespace}}
+    url = f"{cluster.server}/apis/authorization.k8s.io/v1/subjectaccessreviews"
+    return cluster.http.post(url, json={"spec": spec}, timeout=30).json()["status"]["allowed"]
+
+
+def queries():
+    (group,) = yaml.safe_load((CHART / "files" / "alerts.yaml").read_text())["groups"]
+    dashboard = json.loads((CHART / "files" / "dashboard.json").read_text())
+    yield from (rule["expr"] for rule in group["rules"])
+    yield from (target["expr"] for panel in dashboard["panels"] for target in panel["targets"])
+    yield from (each["query"] for each in dashboard["templating"]["list"] if each["type"] == "query")
+
+
+def assert_fits(query, samples):
+    """Each metric, label and label value that the query names is among the samples."""
+    selectors = re.findall(r"(boxwright_\w+)(\{.*?\})?", query)
+    assert selectors
+    for name, matchers in selectors:
+        series = [sample.labels for sample in samples if sample.name == name]
+        assert series, f"{name} is not served"
+        for grouping in re.findall(r"by \((.*?)\)", query):
+            assert set(grouping.split(", ")) <= set(series[0]), query
+        for label, values in re.findall(r'(\w+)[=!~]+"([^$"]*)"', matchers):
+            assert set(values.split("|")) <= {labels[label] for labels in series}, query
+
+
+@pytest.mark.usefixtures("_aggregation")
+def test_an_editor_and_the_operator_resize_and_restart_with_no_403(
+    idle_world, charts_operator, dockerd, container, tmp_path
+):
+    world, cluster, guest = idle_world, idle_world.cluster, container()
+    token = token_of(cluster, world.namespace, account_with(world, "edit"))
+    boxctl = Boxctl(env_as(cluster, token, world.namespace, tmp_path))
+    host = world.host(docker={"url": dockerd.tls_url, "tlsSecret": world.secret(dockerd.tls_secret)})
+    before, started = refusals(cluster), guest.started_at
+
+    with charts_operator() as operator:
+        box = world.adopt(host, guest.name, {"memory": "300Mi"})
+        assert (guest.size, guest.started_at) == ((1, 300 * MI), started)
+        box.ask(memory="400Mi", allow_restart=now_term())
+        assert box.has_history("Done", "Done", timeout=90)["way"] == "Restart"
+        assert guest.size == (1, 400 * MI)
+        assert guest.started_at not in (None, started)
+        wait_for(lambda: "finalizers" not in box.get()["metadata"] and box.events())
+        assert world.plan(box.name, {"host": host, "guest": guest.name})["reason"] == "Allowed"
+        assert refusals(cluster) == before
+
+        other = container()
+        boxctl("adopt", host, other.name, "--class", "fine")
+        boxctl("resize", other.name, "--memory", "300Mi")
+        boxctl("hold", other.name, "--", "true")
+        editor = f"system:serviceaccount:{world.namespace}:edit"
+        assert "default" in cluster.kubectl("get", "boxclasses", "--as", editor)
+        assert other.size == (1, 300 * MI)
+        samples = operator.metrics()
+
+    before = refusals(cluster)
+    with pytest.raises(Rejected, match="Forbidden"):
+        cluster.kubectl("get", "secrets", "-n", OPERATOR_NAMESPACE, "--as", OPERATOR)
+    assert refusals(cluster) > before
+
+    # Only a host with a disk to grow would serve that part.
+    samples += [s._replace(labels=s.labels | {"part": "disk"}) for s in samples if "part" in s.labels]
+    for query in queries():
+        assert_fits(query, samples)
+
+
+@pytest.mark.usefixtures("audit")
+def test_the_operator_reaches_no_further_than_it_must(cluster):
+    assert may(cluster, OPERATOR, "get", "secrets", OPERATOR_NAMESPACE)
+    assert may(cluster, OPERATOR, "delete", "resizeplans", "default")
+    assert may(cluster, OPERATOR, "delete", "guestlists", "default")
+    for asked in [
+        ("get", "secrets", "default"),
+        ("list", "secrets", OPERATOR_NAMESPACE),
+        ("update", "leases", "default"),
+        ("create", "boxes", "default"),
+        ("delete", "boxes", "default"),
+        ("patch", "boxhosts"),
+        ("patch", "boxclasses"),
+    ]:
+        assert not may(cluster, OPERATOR, *asked), asked
+    assert not may(cluster, f"{OPERATOR}-panel", "get", "boxes", "default")
+    assert not may(cluster, f"{OPERATOR}-panel", "get", "secrets", OPERATOR_NAMESPACE)
+
+
+@pytest.mark.usefixtures("_aggregation")
+@pytest.mark.parametrize("role", ["view", "edit", "admin"])
+def test_the_clusters_roles_cover_boxes_but_not_hosts_or_status(cluster, role):
+    user = f"{role}er"
+    cluster.kubectl("create", "clusterrolebinding", user, f"--clusterrole={role}", f"--user={user}")
+    wait_for(lambda: may(cluster, user, "watch", "boxes", "default"))
+    assert may(cluster, user, "list", "boxhosts")
+    for resource in ("boxes", "resizeplans", "guestlists", "leases"):
+        assert may(cluster, user, "create", resource, "default") == (role != "view")
+    for verb in ("create", "update", "patch", "delete"):
+        for resource in ("boxhosts", "boxclasses", "boxes/status", "resizeplans/status"):
+            assert not may(cluster, user, verb, resource)
+
+
+@pytest.mark.usefixtures("audit")
+def test_pods_meet_the_restricted_security_standard(cluster):
+    label = "pod-security.kubernetes.io/enforce=restricted"
+    cluster.kubectl("label", "namespace", OPERATOR_NAMESPACE, label)
+    here = ("-n", OPERATOR_NAMESPACE)
+
+    def admit(spec):
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trial"}, "spec": spec}
+        return cluster.kubectl("create", "--dry-run=server", "-f", "-", *here, stdin=json.dumps(pod))
+
+    operator, panel = json.loads(cluster.kubectl("get", "deployments", "-o", "json", *here))["items"]
+    for deployment in (operator, panel):
+        assert "created" in admit(deployment["spec"]["template"]["spec"])
+    with pytest.raises(Rejected, match="violates PodSecurity"):
+        admit(operator["spec"]["template"]["spec"] | {"securityContext": {}})
