@@ -3,6 +3,7 @@
 import getpass
 import os
 import shutil
+import signal
 import time
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from tests.resize.situations import situation_of
 from tests.rig.imaginary import ALL_RESTART, ImaginaryHost, SkippingClock
 from tests.rig.tart import Mac
 from tests.rig.tart.vm_folder import GB
+from tests.rig.waiting import wait_for
 
 
 @pytest.fixture
@@ -85,12 +87,13 @@ def set_by_hand(vm, *arguments):
 async def test_a_restart_is_clean_keeps_flags_and_rounds_the_disk_up_once(mac, connect):
     vm = mac.add()
     vm.update("config.json", displayRefit=True)
-    vm.start("--net-softnet", "--dir", f"src:{mac.folder}/bin:ro")
-    backend = connect(f"--dir=src:{mac.folder}/bin:ro", "--net-softnet")
+    vm.start("--net-softnet", "--dir", f"src:{mac.folder}/bin:ro", "--capture-system-keys")
+    backend = connect(f"--dir=src:{mac.folder}/bin:ro", "--net-softnet", "--capture-system-keys")
 
     result = await resize(backend, cores=4, memory="8Gi", disk="64Gi")
 
     assert result.outcome == "Done"
+    os.kill(vm.pid, signal.SIGHUP)
     sets = [f"set {change} --display-refit" for change in ("--cpu 4", "--memory 8192", "--disk-size 69")]
     assert vm.writes == [*sets, "run"]
     guest = vm.guest
@@ -197,7 +200,7 @@ async def test_a_refused_disk_puts_the_cores_back(mac, connect):
 
 
 async def test_a_shutdown_never_falls_back_on_tart_stop(mac, connect):
-    vm, backend = mac.add().start(), connect()
+    vm, backend = mac.add(macos=True).start(), connect()
     guest = await backend.observe("otter")
     vm.behave(ignores_shutdown=True)
     await backend.shut_down(guest)
@@ -209,6 +212,13 @@ async def test_a_shutdown_never_falls_back_on_tart_stop(mac, connect):
     await backend.power_off(guest)
     await backend.power_off(guest)
     assert (vm.state, vm.writes, vm.guest["power_losses"]) == ("stopped", ["stop"], 1)
+
+
+async def test_linux_with_a_silent_agent_is_shut_down_by_its_power_button(mac, connect):
+    vm, backend = mac.add(has_no_agent=True).start(), connect()
+    await backend.shut_down(await backend.observe("otter"))
+    wait_for(lambda: vm.state == "stopped")
+    assert (vm.writes, vm.guest["is_up"], vm.guest["power_losses"]) == ([], False, 0)
 
 
 async def test_no_restart_drops_or_adds_a_share_or_isolation(mac, connect):
@@ -275,7 +285,9 @@ async def test_what_would_fail_later_is_found_first(mac, connect):
     mac.set(job=vm.pid)
     assert (await planned(backend, cores=4))[0].goes_ahead
     mac.set(on_demand="false")
-    assert "launchd job org.example.vm" in await refusal(backend, cores=4)
+    for job in (vm.pid, os.getpid()):
+        mac.set(job=job)
+        assert "launchd job org.example.vm" in await refusal(backend, cores=4)
     vm.behave(sudo_wants_password=True)
     assert "a password is required" in await refusal(backend, cores=4)
     vm.behave(has_no_agent=True)

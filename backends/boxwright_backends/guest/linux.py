@@ -1,9 +1,9 @@
 """A Linux machine or VM, through whatever can run a command in it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-from boxwright_backends.contract import BackendError, NotAnswering, Refused, Unreachable
+from boxwright_backends.contract import BackendError, Refused
 from boxwright_backends.guest import linux_scripts
 from boxwright_backends.guest.linux_layout import (
     SECTOR,
@@ -13,7 +13,7 @@ from boxwright_backends.guest.linux_layout import (
     only_disk_size,
     partitions_in,
 )
-from boxwright_backends.guest.system import GuestSystem, Inside
+from boxwright_backends.guest.system import GuestSystem, Inside, complaint, run_shutdown
 from boxwright_backends.shell.runner import Completed, Runner
 from boxwright_backends.sizes import CORE, KI, MI, TI, Part, round_down, spell
 
@@ -77,11 +77,7 @@ class LinuxSystem(GuestSystem):
             await self._do("back up its LVM metadata", linux_scripts.RUN, "lvm", "vgcfgbackup", layout.group)
 
     async def shut_down(self) -> None:
-        with suppress(Unreachable, NotAnswering):
-            done = await self._runner.run(["/bin/sh", "-c", linux_scripts.SHUT_DOWN])
-            # Above this, the shutdown itself has killed the command.
-            if 0 < done.code < 128:
-                raise BackendError(f"The guest could not shut down: {_complaint(done)}.")
+        await run_shutdown(self._runner, linux_scripts.SHUT_DOWN)
 
     async def _survey(self) -> Report:
         return Report((await self._do("describe its disk", linux_scripts.SURVEY, timeout=60)).stdout)
@@ -108,13 +104,13 @@ class LinuxSystem(GuestSystem):
             if (left := seen - table.get(own.name, own).end) > _UNUSABLE_END:
                 raise BackendError(
                     f"The partition {own.name} still ends {spell(Part.DISK, round_down(left, MI))} before "
-                    f"its disk does. Run growpart in the guest to see why; it said: {_complaint(done)}."
+                    f"its disk does. Run growpart in the guest to see why; it said: {complaint(done)}."
                 )
 
     async def _do(self, purpose: str, script: str, *arguments: str, timeout: float = 30) -> Completed:
         done = await self._runner.run(["/bin/sh", "-c", script, "sh", *arguments], timeout=timeout)
         if done.code:
-            raise BackendError(f"The guest could not {purpose}: {_complaint(done)}.")
+            raise BackendError(f"The guest could not {purpose}: {complaint(done)}.")
         return done
 
 
@@ -126,7 +122,3 @@ def _understood() -> Iterator[None]:
         raise BackendError(
             "The guest's answer is not that of a Linux system. Check that it is one, with /proc and /sys."
         ) from error
-
-
-def _complaint(done: Completed) -> str:
-    return " ".join(done.stderr.split())[-300:].rstrip(".") or f"exit status {done.code}"

@@ -1,12 +1,11 @@
 """A Mac or a macOS VM, through whatever can run a command in it."""
 
 import re
-from contextlib import suppress
 
-from boxwright_backends.contract import BackendError, NotAnswering, Refused, Unreachable
+from boxwright_backends.contract import BackendError, Refused
 from boxwright_backends.guest import macos_scripts
-from boxwright_backends.guest.system import GuestSystem, Inside
-from boxwright_backends.shell.runner import Completed, Runner
+from boxwright_backends.guest.system import GuestSystem, Inside, complaint, run_shutdown
+from boxwright_backends.shell.runner import Runner
 from boxwright_backends.sizes import CORE
 
 DISK_IS_FIXED = (
@@ -25,7 +24,7 @@ class MacosSystem(GuestSystem):
         done = await self._runner.run(["/bin/sh", "-c", macos_scripts.READ])
         if done.code:
             raise BackendError(
-                f"The guest could not read its size: {_complaint(done)}. Check that it runs macOS."
+                f"The guest could not read its size: {complaint(done)}. Check that it runs macOS."
             )
         try:
             cores, memory, boot, vm_stat = done.stdout.split("\n", 3)
@@ -49,11 +48,7 @@ class MacosSystem(GuestSystem):
         raise Refused(DISK_IS_FIXED)
 
     async def shut_down(self) -> None:
-        with suppress(Unreachable, NotAnswering):
-            done = await self._runner.run(["/bin/sh", "-c", macos_scripts.SHUT_DOWN])
-            # Above this, the shutdown itself has killed the command.
-            if 0 < done.code < 128:
-                raise BackendError(f"The guest could not shut down: {_complaint(done)}.")
+        await run_shutdown(self._runner, macos_scripts.SHUT_DOWN)
 
 
 def _in_use(vm_stat: str) -> int:
@@ -62,7 +57,3 @@ def _in_use(vm_stat: str) -> int:
     pages = {name: int(count) for name, count in re.findall(r"(?m)^(.+): +([0-9]+)\.$", vm_stat)}
     applications = pages["Anonymous pages"] - pages["Pages purgeable"]
     return page * (applications + pages["Pages wired down"] + pages["Pages occupied by compressor"])
-
-
-def _complaint(done: Completed) -> str:
-    return " ".join(done.stderr.split())[-300:].rstrip(".") or f"exit status {done.code}"

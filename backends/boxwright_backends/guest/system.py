@@ -1,7 +1,11 @@
 """What the operating system of a guest can be asked."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass
+
+from boxwright_backends.contract import BackendError, NotAnswering, Unreachable
+from boxwright_backends.shell.runner import Completed, Runner
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,3 +41,15 @@ class GuestSystem(ABC):
     @abstractmethod
     async def shut_down(self) -> None:
         """Begin a full, clean shutdown. Losing the connection in the course of it is no error."""
+
+
+async def run_shutdown(runner: Runner, script: str) -> None:
+    with suppress(Unreachable, NotAnswering):
+        done = await runner.run(["/bin/sh", "-c", script])
+        # Above this, the shutdown itself has killed the command.
+        if 0 < done.code < 128:
+            raise BackendError(f"The guest could not shut down: {complaint(done)}.")
+
+
+def complaint(done: Completed) -> str:
+    return " ".join(done.stderr.split())[-300:].rstrip(".") or f"exit status {done.code}"

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from boxwright_backends.contract import NotAnswering
+from boxwright_backends.guest.system import complaint
 from boxwright_backends.shell.runner import Completed, Runner, TimedOut
-from boxwright_backends.tart.host import Host, complaint
+from boxwright_backends.tart.host import Host
 
 # Any exit code may be Tart's or the guest's, so the guest's own comes after its output.
 _MARK = "\nboxwright-exit "

@@ -21,13 +21,13 @@ from boxwright_backends.contract import (
 )
 from boxwright_backends.guest.linux import LinuxSystem
 from boxwright_backends.guest.macos import DISK_IS_FIXED, MacosSystem
-from boxwright_backends.guest.system import GuestSystem
+from boxwright_backends.guest.system import GuestSystem, complaint
 from boxwright_backends.shell.runner import Shell
 from boxwright_backends.sizes import GI, UNLIMITED, Amount, Part, Size, round_down, spell
 from boxwright_backends.tart import restarts, run_flags
 from boxwright_backends.tart.agent import Agent
 from boxwright_backends.tart.guests import ABILITIES, SizesInForce, as_guest, never
-from boxwright_backends.tart.host import Hardware, Host, complaint
+from boxwright_backends.tart.host import Hardware, Host
 from boxwright_backends.tart.settings import TartSettings
 from boxwright_backends.tart.vm import Vm
 
@@ -111,9 +111,18 @@ class TartBackend(Backend):
         if vm.is_down:
             return
         # The keychain may have locked since the plan.
-        if why := await self._why_it_would_stay_down(vm) or await self._why_not_root(vm):
+        if why := await self._why_it_would_stay_down(vm):
             raise Refused(why)
-        await self._system(vm, as_root=True).shut_down()
+        try:
+            if why := await self._why_not_root(vm):
+                raise Refused(why)
+        except NotAnswering:
+            # Else a sound guest with a silent agent would be taken for hung, and lose its power.
+            if vm.is_macos or not vm.process:
+                raise
+            await self._host.press_power_button(vm.process.pid)
+        else:
+            await self._system(vm, as_root=True).shut_down()
 
     async def start(self, guest: Guest) -> None:
         vm = await self._host.vm(guest.name)

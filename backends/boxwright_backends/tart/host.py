@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from boxwright_backends.contract import BackendError, GuestNotFound
+from boxwright_backends.guest.system import complaint
 from boxwright_backends.shell.runner import Completed, Shell
 from boxwright_backends.sizes import CORE, KI
 from boxwright_backends.tart import host_scripts
@@ -85,6 +86,10 @@ class Host:
         arguments = ["set", vm.name, option, str(value), *refit]
         await self._do("change the VM", host_scripts.TART, *arguments, timeout=_SLOW_SECONDS)
 
+    async def press_power_button(self, pid: str) -> None:
+        """No subcommand does this. Linux shuts down; macOS only shows a dialog."""
+        await self._do("press the VM's power button", host_scripts.PRESS_POWER_BUTTON, pid)
+
     async def power_off(self, vm: Vm) -> None:
         done = await self.tart("stop", vm.name, timeout=_SLOW_SECONDS)
         if done.code and "is not running" not in done.stderr:
@@ -130,10 +135,6 @@ class Host:
 
     def _command(self, script: str, arguments: Sequence[str]) -> list[str]:
         return ["sh", "-c", script, "sh", self._settings.program, self._settings.home or "", *arguments]
-
-
-def complaint(done: Completed) -> str:
-    return " ".join(done.stderr.split())[-500:].rstrip(".") or f"exit status {done.code}"
 
 
 def _by_key(output: str) -> dict[str, str]:

@@ -41,12 +41,14 @@ done
 """
 
 # Arguments: PID [PATH...]. An SSH session sees the keychain as locked even while a GUI login serves Tart.
+# A launchd job may be `tart run` itself, or a script or a worker that has started it.
 CHECK_START = rf"""{_PRELUDE}
 version=$(sw_vers -productVersion) || exit
 if [ "${{version%%.*}}" -ge 15 ] && [ "$(stat -f %Su /dev/console)" != "$(id -un)" ]; then
   security show-keychain-info login.keychain >/dev/null 2>&1 || echo locked
 fi
-job=$(launchctl list | awk -v pid="$1" '$1 == pid {{print $3}}')
+parent=$(ps -o ppid= -p "$1" 2>/dev/null | tr -d ' ')
+job=$(launchctl list | awk -v pid="$1" -v parent="$parent" '$1 == pid || $1 == parent {{print $3; exit}}')
 if [ -n "$job" ] && launchctl list "$job" | grep -q '"OnDemand" = false'; then echo "job $job"; fi
 shift
 for path; do
@@ -56,13 +58,17 @@ done
 """
 
 # Arguments: NAME [FLAG...]. It returns at once: running out of time would end the VM along with it.
-# The log may come to hold a VNC password.
+# The log may come to hold a VNC password. macOS's nohup exits where it cannot leave a console session.
 LAUNCH = f"""{_PRELUDE}
 log=$TART_HOME/vms/$1/boxwright.log
 (umask 077; : >"$log") || exit
-nohup "$tart" run "$@" </dev/null >>"$log" 2>&1 &
+trap '' HUP
+"$tart" run "$@" </dev/null >>"$log" 2>&1 &
 echo $!
 """
+
+# Argument: PID
+PRESS_POWER_BUTTON = f'{_PRELUDE}kill -s USR2 "$1"'
 
 # Arguments: NAME PID
 LAST_WORDS = f"""{_PRELUDE}

@@ -7,7 +7,8 @@ import re
 from collections.abc import Sequence
 
 _HEADLESS = "--no-graphics"
-_ABOUT_THE_WINDOW = (_HEADLESS, "--graphics")
+# Tart refuses the others beside --no-graphics.
+_ABOUT_THE_WINDOW = (_HEADLESS, "--graphics", "--capture-system-keys")
 
 
 def for_launch(declared: Sequence[str]) -> list[str]:

@@ -14,7 +14,7 @@ from tests.rig.tart.vm_folder import GB, VmFolder
 from tests.rig.waiting import wait_for
 
 _HERE = Path(__file__).parent
-_COMMANDS = "sysctl vm_stat sw_vers ioreg df stat security launchctl lsof diskutil"
+_COMMANDS = "sysctl vm_stat sw_vers ioreg df stat security launchctl lsof diskutil nohup"
 _FACTS = {
     "hw.ncpu": 10,
     "hw.memsize": 32 * GI,

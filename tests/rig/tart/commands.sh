@@ -56,5 +56,6 @@ END
 </plist>
 END
   ;;
+"nohup "*) echo "nohup: can't detach from console: Inappropriate ioctl for device" >&2; exit 127 ;;
 *) unknown ;;
 esac

@@ -89,6 +89,6 @@ def _stack(vm):
 def _shut_down(vm):
     if vm.guest.get("ignores_shutdown"):
         return _saying(0)
-    os.kill(vm.pid, signal.SIGUSR2)
+    os.kill(vm.pid, signal.SIGALRM)
     # The agent goes down before it has answered.
     sys.exit("Error: unavailable (14): Transport became inactive")

@@ -10,7 +10,9 @@ import time
 from vm_folder import GB, MI, VmFolder
 
 VMS = os.environ.get("TART_HOME", os.path.expanduser("~/.tart")) + "/vms"
-POWER_OFF, SUSPEND, GUEST_HALTED = signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2
+POWER_OFF, SUSPEND, POWER_BUTTON = signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2
+GUEST_HALTED = signal.SIGALRM
+SIGNALS = {POWER_OFF, SUSPEND, POWER_BUTTON, GUEST_HALTED}
 
 
 def fail(code, message):
@@ -66,11 +68,13 @@ def change(vm, option, value, refit=None):
 
 
 def run(vm, *flags):
+    if {"--no-graphics", "--capture-system-keys"} <= set(flags):
+        fail(64, "Error: --captures-system-keys can only be used with the default VM view")
     config, guest, size = vm.config, vm.guest, {"disk": vm.disk}
     size |= {"cores": config["cpuCount"], "memory": config["memorySize"]}
     others = [VmFolder(f"{VMS}/{name}") for name in os.listdir(VMS) if name != vm.name]
     macs = [other for other in others if other.state == "running" and other.config["os"] == "darwin"]
-    signal.pthread_sigmask(signal.SIG_BLOCK, {POWER_OFF, SUSPEND, GUEST_HALTED})
+    signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
     # Closing any other descriptor of this file would drop the lock.
     lock = os.open(vm.file("config.json"), os.O_RDWR)
     if vm.state == "running":
@@ -91,7 +95,9 @@ def run(vm, *flags):
     if is_resumed:
         os.remove(vm.file("state.vzvmsave"))
     vm.update("guest.json", **size, flags=flags, boots=guest["boots"] + (not is_resumed), is_up=True)
-    ending = signal.sigwait({POWER_OFF, SUSPEND, GUEST_HALTED})
+    while (ending := signal.sigwait(SIGNALS)) == POWER_BUTTON:
+        if config["os"] == "linux" and not vm.guest.get("ignores_shutdown"):
+            break
     if ending == SUSPEND:
         vm.update("state.vzvmsave", **size)
     vm.update("guest.json", is_up=False, power_losses=guest["power_losses"] + (ending == POWER_OFF))
