@@ -345,6 +345,20 @@ async def test_an_asif_disk_is_its_capacity_and_not_its_length(mac, connect):
     assert "diskutil gives no capacity" in await refusal(connect(), disk="80Gi")
 
 
+async def test_a_new_operator_knows_an_asif_disk_that_is_in_use(mac, connect):
+    vm, backend = mac.add(image="asif"), connect()
+    await backend.start(await backend.observe("otter"))
+    mac.set(diskutil="fails")
+    assert (await connect().observe("otter")).size[Part.DISK] == 50 * GB
+
+    vm.tart("stop")
+    vm.tart("set", "--disk-size", "60")
+    vm.start()
+    assert Part.DISK not in (await connect().observe("otter")).size
+    plan, situation = await planned(connect(), disk="64Gi")
+    assert (plan.goes_ahead, situation.guest.size[Part.DISK]) == (True, 60 * GB)
+
+
 async def test_room_counts_running_vms_and_looking_runs_nothing_inside(mac, connect):
     vms = [mac.add().start(), mac.add("stopped"), mac.add("suspended", macos=True).start().suspend()]
     Path(mac.add("damaged").file("config.json")).write_text("{")

@@ -52,10 +52,10 @@ class SizesInForce:
         size = {**(known or vm.configured), Part.CORES: inside.cores}
         if not _agrees(inside, size[Part.MEMORY]):
             size[Part.MEMORY] = round_up(inside.memory, MI)
-        if inside.disk and Part.DISK in size:
-            size[Part.DISK] = min(size[Part.DISK], inside.disk)
-        if vm.boot and not known:
-            self._by_vm[vm.stamp] = (vm.boot, size)
+        if inside.disk:
+            size[Part.DISK] = min(size.get(Part.DISK, inside.disk), inside.disk)
+        if vm.boot:
+            self._by_vm[vm.stamp] = (vm.boot, {**size, **known})
         return size
 
 

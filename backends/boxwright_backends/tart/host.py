@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from boxwright_backends.contract import BackendError, GuestNotFound
 from boxwright_backends.guest.system import complaint
 from boxwright_backends.shell.runner import Completed, Shell
-from boxwright_backends.sizes import CORE, KI
+from boxwright_backends.sizes import CORE, KI, Part
 from boxwright_backends.tart import host_scripts
 from boxwright_backends.tart.settings import TartSettings
 from boxwright_backends.tart.vm import Vm, read_vm
@@ -102,7 +102,9 @@ class Host:
 
     async def launch(self, vm: Vm, flags: Sequence[str]) -> str:
         """Returns the id of the process, which is the VM."""
-        return (await self._do("start the VM", host_scripts.LAUNCH, vm.name, *flags)).strip()
+        # An image in use may not be readable, so its capacity is noted for an operator that takes over.
+        disk = str(int(vm.configured.get(Part.DISK, 0)))
+        return (await self._do("start the VM", host_scripts.LAUNCH, disk, vm.name, *flags)).strip()
 
     async def last_words(self, vm: Vm, pid: str) -> str | None:
         """The end of the log of a launch, or None while its process lives."""

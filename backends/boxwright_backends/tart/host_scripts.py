@@ -33,6 +33,7 @@ for folder in "$TART_HOME"/vms/*; do
   echo files $(stat -L -f '%i %B %m %z' "$folder" "$folder/config.json" "$folder/disk.img" 2>/dev/null)
   case $got in *'"asif"'*)
     [ ! -e "$folder/disk.img" ] || say image "$(diskutil image info --plist "$folder/disk.img")"
+    say launched "$(cat "$folder/boxwright.disk" 2>/dev/null)"
   esac
   for pid in $(lsof -t -a -c tart "$folder/config.json"); do
     say process "$pid $(date +%s) $(LC_ALL=en_US.UTF-8 ps -ww -o etime= -o args= -p "$pid")"
@@ -57,13 +58,16 @@ for path; do
 done
 """
 
-# Arguments: NAME [FLAG...]. It returns at once: running out of time would end the VM along with it.
+# Arguments: DISK NAME [FLAG...]. It returns at once: running out of time would end the VM along with it.
 # The log may come to hold a VNC password. macOS's nohup exits where it cannot leave a console session.
 LAUNCH = f"""{_PRELUDE}
+disk=$1
+shift
 log=$TART_HOME/vms/$1/boxwright.log
 (umask 077; : >"$log") || exit
 trap '' HUP
 "$tart" run "$@" </dev/null >>"$log" 2>&1 &
+echo "$! $disk" >"$TART_HOME/vms/$1/boxwright.disk"
 echo $!
 """
 

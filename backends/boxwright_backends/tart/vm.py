@@ -73,6 +73,9 @@ def _understand(name: str, lines: Mapping[str, Sequence[str]]) -> Vm:
     # `Disk` is rounded, and for ASIF it may be the file's length. Only a stacked VM has no disk.img.
     disk = _capacity(lines["image"][0]) if "image" in lines else image[3] if image else got["Disk"] * GB
     process = next(filter(None, map(_run_process, lines.get("process", ()))), None)
+    launched_as, _, launched_with = lines.get("launched", [""])[0].partition(" ")
+    if not disk and process and process.pid == launched_as:
+        disk = int(launched_with)
     state = _STATES.get(got["State"], State.UNKNOWN)
     is_macos = got["OS"] == "darwin"
     floors = {Part.CORES: config["cpuCountMin"] * CORE, Part.MEMORY: config["memorySizeMin"]}
