@@ -9,6 +9,8 @@ import psutil
 import pytest
 import yaml
 
+from boxwright.cli.hosts import pool as pool_command
+from boxwright.client.errors import BadRequest
 from boxwright_backends.contract import GuestNotFound, NotAnswering, Refused, State, Unreachable, Way
 from boxwright_backends.pool.settings import PoolSettings
 from boxwright_backends.shell import limits
@@ -119,3 +121,15 @@ def test_the_example_is_valid():
     host, box = yaml.safe_load_all((Path(__file__).parents[2] / "examples/pool-host.yaml").read_text())
     machines = PoolSettings.model_validate(host["spec"]["pool"]).machines
     assert box["metadata"]["name"] in [machine.name for machine in machines]
+
+
+@pytest.mark.parametrize(
+    ("systems", "saying"),
+    [
+        ({"macos": ["mnii"]}, "--macos mnii names no --machine. Choose from mini"),
+        ({"macos": ["mini"], "windows": ["mini"]}, "Both --windows and --macos name mini"),
+    ],
+)
+async def test_host_add_refuses_a_system_for_no_machine_or_two_for_one(systems, saying):
+    with pytest.raises(BadRequest, match=saying):
+        await pool_command.add(None, "lab", ["mini=me@127.0.0.1"], **systems)

@@ -7,6 +7,7 @@ import typer
 from boxwright.api.names import OPERATOR_NAMESPACE
 from boxwright.cli.framework import Call, Yes
 from boxwright.cli.hosts.draft import Draft, Guests, Name, Pins, SecretsNamespace, SshKey, pairs
+from boxwright.client.errors import BadRequest
 
 
 async def add(
@@ -28,8 +29,8 @@ async def add(
     yes: Yes = False,
 ) -> None:
     """Add whole machines, over SSH."""
+    systems = _systems([machine for machine, _ in pairs(machines)], windows or [], macos or [])
     draft = Draft(call, name, ssh_key, pins, yes)
-    systems = dict.fromkeys(macos or (), "macos") | dict.fromkeys(windows or (), "windows")
     listed = [
         {
             "name": machine,
@@ -40,3 +41,13 @@ async def add(
     ]
     draft.caveats.append("A whole machine's size is read, and cannot change.")
     await draft.add("pool", {"machines": listed}, guests, secrets_namespace)
+
+
+def _systems(machines: list[str], windows: list[str], macos: list[str]) -> dict[str, str]:
+    systems = dict.fromkeys(windows, "windows") | dict.fromkeys(macos, "macos")
+    for name, system in systems.items():
+        if name not in machines:
+            raise BadRequest(f"--{system} {name} names no --machine. Choose from {', '.join(machines)}.")
+        if name in windows and name in macos:
+            raise BadRequest(f"Both --windows and --macos name {name}. Keep one.")
+    return systems
