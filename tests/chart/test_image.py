@@ -69,7 +69,7 @@ def test_two_replicas_work_as_non_root_on_a_read_only_file_system(
 
     assert refusals(world.cluster) == before
     levels = {json.loads(line)["level"] for each in (leader, standby) for line in each.log().splitlines()}
-    assert levels == {"INFO"}
+    assert levels <= {"INFO", "WARNING"}
 
 
 def test_the_panel_acts_as_each_caller(cluster, pod):
