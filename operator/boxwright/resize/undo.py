@@ -67,16 +67,16 @@ class Undo:
         """It runs, but never came up properly at its new size."""
         parts = [part for part in moved_parts(self._record, guest) if part is not Part.DISK]
         if guest.state is State.STOPPED or not parts:
-            return None
+            return
         if guest.state is State.RUNNING and all(self._way_back(guest, part) is Way.LIVE for part in parts):
-            return None
+            return
         if self._record.failed_boot not in (None, guest.boot):
             # It was started again since, perhaps by an earlier run of this undo, and may be in use.
             with suppress(StepFailed):
                 await self._steps.check_it_stays_up(await self._steps.wait_for_answer())
                 return
             if (guest := await self._steps.look()).state is State.STOPPED:
-                return None
+                return
         try:
             has_stopped = await self._steps.shut_down(guest)
         except StepFailed:
