@@ -1,5 +1,6 @@
 """Several operators: one leads, the others stand by, and a selector gives each its hosts."""
 
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -87,8 +88,15 @@ def test_on_sigterm_the_leader_ends_its_resize_and_then_gives_up_the_lease(world
     cores = proxy.inject("/update.*Cpu", hold="after")
     box.ask(cores=2, memory="512Mi")
     cores.wait()
+    latecomer = container()
+    first_look = proxy.inject(latecomer.name, hold="after")
+    late = world.box(box.get()["spec"]["host"], latecomer.name, {"cores": 2})
+    first_look.wait()
     leader.server.process.terminate()
     leader.says("Stopping")
+    first_look.release.set()
+    leader.says(f"{late.name} stopped")
+    assert latecomer.size == (1, 256 * MI)
     assert lease_of(world, "a")["holderIdentity"]
     cores.release.set()
     assert leader.server.process.wait(30) == 0
@@ -102,6 +110,16 @@ def test_on_sigterm_the_leader_ends_its_resize_and_then_gives_up_the_lease(world
     box.ask(memory="600Mi")
     box.has_history("Done", "Done")
     assert lease_of(world, "a")["leaseTransitions"] == 1
+
+
+def test_a_leader_that_wakes_to_both_sigterm_and_the_end_of_its_tenure_stops(replica):
+    leader = replica("a").leads()
+    wait_for(lambda: leader.metric("queue_depth") == 0)
+    leader.freeze()
+    for each in (signal.SIGALRM, signal.SIGTERM):
+        leader.server.process.send_signal(each)
+    leader.wake()
+    assert leader.server.process.wait(30) == 1
 
 
 def test_a_host_that_is_relabelled_in_mid_resize_changes_hands(world, replica, proxy, container):
@@ -121,6 +139,15 @@ def test_a_host_that_is_relabelled_in_mid_resize_changes_hands(world, replica, p
     assert "interrupted" in box.has_history("Done")["message"]
     assert (guest.size, proxy.count("/update")) == ((2, 512 * MI), 2)
     assert (giver.metric("resizes_total"), wait_for(lambda: taker.metric("resizes_total"))) == (0, 1)
+
+    # With its BoxHost gone, the resize is still only the taker's to end.
+    cores = proxy.inject("/update.*Cpu", hold="after")
+    box.ask(cores=1, memory="600Mi")
+    cores.wait()
+    world.cluster.delete("boxhosts", "", host)
+    world.box(host, "late").settles("HostNotFound")
+    cores.release.set()
+    assert "interrupted" not in box.has_history("Done", "Done")["message"]
 
 
 def test_metrics_and_logs_tell_what_happened_and_no_series_names_a_box(world, replica, proxy, container):

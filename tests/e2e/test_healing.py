@@ -68,6 +68,14 @@ def test_an_outage_of_the_api_server_and_a_new_token_need_no_restart(dockerd, co
                 print(alone.server.output())
 
 
+def test_an_operator_that_could_never_lead_is_alive_but_not_ready(cluster, tmp_path):
+    with Replica(cluster.plane.kubeconfig, tmp_path, "--secrets-namespace", "missing") as replica:
+        replica.says("cannot be claimed")
+        assert [replica.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 500]
+        replica.server.process.terminate()
+        assert replica.server.process.wait(30) == 0
+
+
 def test_a_rotated_secret_is_used_with_no_restart(world, dockerd, container, operator):
     operator.start(resync=0.5)
     secret = world.secret(dockerd.tls_secret)

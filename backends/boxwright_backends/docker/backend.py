@@ -79,7 +79,7 @@ class DockerBackend(Backend):
         return await self._quotas.with_disk(guest, container) if self._quotas else guest
 
     async def examine(self, guest: Guest, wanted: Size) -> Guest:
-        if not (self._quotas and Part.DISK in wanted and Part.DISK in guest.size):
+        if not (self._quotas and Part.DISK in wanted):
             return guest
         return await self._quotas.with_disk(guest, await self._container(guest.identity), search=True)
 

@@ -53,7 +53,13 @@ async def status(call: Call, name: BoxName) -> int:
 
 async def kinds(call: Call) -> int:
     """Show each class's presets and limits, and what resizes how on each host."""
-    classes, hosts = await call.session.classes(), await call.session.hosts()
+    classes, hosts = await call.session.classes(), []
+    try:
+        hosts = await call.session.hosts()
+    except Denied:
+        call.out.note(
+            "Hosts are left out, as you may not list BoxHosts. `boxctl status BOX` shows a Box's ways."
+        )
     class_rows = [
         [
             each.metadata.name,

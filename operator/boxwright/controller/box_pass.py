@@ -70,6 +70,7 @@ class BoxPass:
 
     async def _begin(self, found: Planned) -> Again:
         context = self._context
+        context.fence.admit()
         record = planner.record_of(found.plan, found.situation, context.owner)
         context.ledger.enter(self._box.key, self._box.spec.host, record)
         async with found.link.in_use():

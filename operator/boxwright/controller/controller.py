@@ -32,6 +32,7 @@ from boxwright.controller.questions import answer_once
 from boxwright.controller.queue import Again, Urgency, WorkQueue
 from boxwright.controller.rest import Rest
 from boxwright.controller.selector import HostSelector
+from boxwright.controller.share import Share
 from boxwright.controller.store import Key, Store
 from boxwright.controller.tenure import Fence, NotLeading, Tenure
 from boxwright.controller.writer import Superseded
@@ -69,10 +70,9 @@ class Controller:
         hosts: HostSelector | None = None,
     ) -> None:
         self.store = store = Store()
-        self.is_started = self.is_stopping = False
+        self.is_started = False
         self._tenure = tenure or Tenure()
-        self._hosts = hosts or HostSelector()
-        self._others_hosts: set[str] = set()
+        self._share = Share(hosts or HostSelector(), store, kube)
         self._resync = resync
         self._queue = WorkQueue(self._work, self._lane_of, WORKERS_A_HOST)
         self._in_doubt: set[Key] = set()
@@ -86,7 +86,7 @@ class Controller:
             ledger=Ledger(),
             events=Events(kube, clock),
             tally=Tally(),
-            fence=Fence(self._tenure, lambda host: host not in self._others_hosts),
+            fence=Fence(self._tenure, self._share),
             clock=clock,
             owner=f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}",
             wake_box=self._wake_box,
@@ -118,7 +118,7 @@ class Controller:
     async def stop(self) -> None:
         """Resizes in flight get time to end; then a step under way does. The next operator does the rest."""
         log.info("Stopping once the resizes in flight have ended.")
-        self.is_stopping = True
+        self._context.fence.is_admitting = False
         await self._queue.drain(self._is_resizing, _RESIZE_GRACE_SECONDS)
         await self._context.fence.close(_STEP_GRACE_SECONDS)
         await self._queue.close()
@@ -130,7 +130,7 @@ class Controller:
 
     def why_unwell(self) -> str | None:
         """What a new process would mend. An outage of a host or of the API server is not that."""
-        if not self.is_stopping and any(task.done() for task in self._background):
+        if self._context.fence.is_admitting and any(task.done() for task in self._background):
             return "A background task has ended."
         if stuck := [table.kind.plural for table in self.store.tables if table.is_watch_stuck]:
             return f"The API server answers, but the watch on {' and '.join(stuck)} brings nothing."
@@ -139,7 +139,7 @@ class Controller:
     def metrics(self) -> Iterator[Metric]:
         yield from self._context.tally.registry.collect()
         if self.is_started:
-            yield from fleet_gauges(self.store, self._others_hosts, self._context.clock.now())
+            yield from fleet_gauges(self.store, self._share.others, self._context.clock.now())
             yield queue_gauge(self._queue.depths)
 
     async def _audit(self) -> None:
@@ -168,7 +168,7 @@ class Controller:
         return job if job.kind is HOSTS else self._host_of(job) or job
 
     async def _work(self, job: Job) -> Again:
-        if self._others_hosts and self._host_of(job) in self._others_hosts:
+        if self._host_of(job) in self._share.others:
             return await self._leave_to_others(job)
         try:
             self._tenure.check()
@@ -199,6 +199,8 @@ class Controller:
         # write, there may be a record that the cache does not show.
         if box and (box.status.resize or key in self._in_doubt):
             box = await self.store.boxes.fetch(self._context.kube, key)
+        if box and self._share.may_be_anothers(box, self._context.owner, self._context.clock.now()):
+            return Again()
         self._in_doubt.add(key)
         again = await BoxPass(box, self._context).run() if box else None
         self._in_doubt.discard(key)
@@ -236,20 +238,13 @@ class Controller:
     def _host_changed(self, old: BoxHost | None, new: BoxHost | None) -> None:
         host = new or old
         assert host
-        if self._changed_hands(host.metadata.name, new) or _was_edited(old, new):
+        if changed_hands := self._share.changed_hands(host.metadata.name, new):
+            for box in self.store.boxes.under("host", host.metadata.name):
+                if box.status.resize:
+                    self._context.ledger.enter(box.key, box.spec.host, box.status.resize)
+        if changed_hands or _was_edited(old, new):
             self._queue.add_anew(Job(HOSTS, host.key))
             self._wake_users_of(host)
-
-    def _changed_hands(self, name: str, host: BoxHost | None) -> bool:
-        """A host that does not exist is every operator's, so that one of them says so."""
-        is_others = host is not None and not self._hosts.matches(host.metadata.labels)
-        if is_others == (name in self._others_hosts):
-            return False
-        self._others_hosts ^= {name}
-        for box in self.store.boxes.under("host", name):
-            if box.status.resize:
-                self._context.ledger.enter(box.key, name, box.status.resize)
-        return True
 
     def _class_changed(self, old: BoxClass | None, new: BoxClass | None) -> None:
         if (box_class := new or old) and _was_edited(old, new):

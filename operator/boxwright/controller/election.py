@@ -36,10 +36,11 @@ class Election(Tenure):
         self._renewed = (-math.inf, -math.inf)
         self._seen = ("", 0.0)
         self._last_problem = ""
+        self.why_barred: str | None = None
+        """Why this process could never lead."""
 
     def check(self) -> None:
-        # Only the wall clock counts the time for which the whole machine was suspended.
-        if max(time.monotonic() - self._renewed[0], time.time() - self._renewed[1]) > _TENURE_SECONDS:
+        if self._has_expired():
             raise NotLeading("The Lease was not renewed in time.")
 
     async def win(self) -> None:
@@ -52,7 +53,8 @@ class Election(Tenure):
     async def renew_for_ever(self) -> None:
         while True:
             await asyncio.sleep(_RENEW_SECONDS)
-            while (is_ours := await self._claim()) is None:
+            is_ours = None
+            while not self._has_expired() and (is_ours := await self._claim()) is None:
                 await asyncio.sleep(_STANDBY_SECONDS)
             if not is_ours:
                 signal.alarm(0)
@@ -68,23 +70,30 @@ class Election(Tenure):
                 if _holder(lease) == self._identity:
                     await self._update(lease, {"holderIdentity": None})
 
+    def _has_expired(self) -> bool:
+        # Only the wall clock counts the time for which the whole machine was suspended.
+        return max(time.monotonic() - self._renewed[0], time.time() - self._renewed[1]) > _TENURE_SECONDS
+
     async def _claim(self) -> bool | None:
         """Whether the Lease is now ours. None: the API server did not say."""
         began = (time.monotonic(), time.time())
         try:
             async with asyncio.timeout(_CALL_SECONDS):
-                if not await self._write_if_free():
-                    return False
+                is_ours = await self._write_if_free()
         except Conflict:
             return None
         except (ApiError, TimeoutError) as error:
             self._report(error)
             return None
-        self._renewed, self._last_problem = began, ""
+        self._last_problem, self.why_barred = "", None
+        if not is_ours:
+            return False
+        self._renewed = began
         signal.setitimer(signal.ITIMER_REAL, max(0.001, began[0] + _TENURE_SECONDS - time.monotonic()))
         return True
 
     async def _write_if_free(self) -> bool:
+        has_led = self._renewed[0] > -math.inf
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         spec: Json = {
             "holderIdentity": self._identity,
@@ -95,13 +104,13 @@ class Election(Tenure):
             lease = await self._kube.get(LEASES, *self._where)
         except NotFound:
             # A leader whose Lease was deleted may still be at work.
-            if self._seen[0] and self._renewed[0] == -math.inf and not self._has_lapsed("deleted"):
+            if self._seen[0] and not has_led and not self._has_lapsed("deleted"):
                 return False
             body = {"metadata": {"name": self._where[1]}, "spec": spec | {"acquireTime": now}}
             await self._kube.create(LEASES, self._where[0], body)
             return True
         if (holder := _holder(lease)) != self._identity:
-            if holder and not self._has_lapsed(lease["metadata"]["resourceVersion"]):
+            if has_led or (holder and not self._has_lapsed(lease["metadata"]["resourceVersion"])):
                 return False
             transitions = lease.get("spec", {}).get("leaseTransitions", 0) + 1
             spec |= {"acquireTime": now, "leaseTransitions": transitions}
@@ -117,10 +126,13 @@ class Election(Tenure):
         await self._kube.replace(LEASES, {**lease, "spec": lease.get("spec", {}) | spec})
 
     def _report(self, error: Exception) -> None:
-        problem = str(error) or "The API server does not answer."
+        problem = (
+            f"The Lease {'/'.join(self._where)} cannot be claimed. "
+            f"{str(error) or 'The API server is silent.'}"
+        )
+        self.why_barred = problem if isinstance(error, Denied | NotFound) else None
         if problem != self._last_problem:
-            level = logging.ERROR if isinstance(error, Denied | NotFound) else logging.WARNING
-            log.log(level, "The Lease %s/%s cannot be claimed. %s", *self._where, problem)
+            log.log(logging.ERROR if self.why_barred else logging.WARNING, problem)
         self._last_problem = problem
 
 

@@ -1,6 +1,6 @@
 """/healthz, /readyz and /metrics. They share the controller's event loop, and so fall silent with it."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 
 from aiohttp import web
@@ -11,15 +11,17 @@ from boxwright.controller.metrics import leader_gauge
 
 
 class Endpoints:
-    def __init__(self, controller: Controller, lease: str) -> None:
+    def __init__(
+        self, controller: Controller, lease: str, why_barred: Callable[[], str | None] = lambda: None
+    ) -> None:
+        self._why_barred = why_barred
         self._controller = controller
         self._lease = lease
 
     @asynccontextmanager
     async def served_at(self, address: str, port: int) -> AsyncIterator[None]:
         app = web.Application()
-        # A standby is ready too: a rolling update would otherwise wait for ever.
-        app.router.add_get("/readyz", self._health)
+        app.router.add_get("/readyz", self._readiness)
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/metrics", self._metrics)
         runner = web.AppRunner(app, access_log=None, keepalive_timeout=1, shutdown_timeout=1)
@@ -36,8 +38,15 @@ class Endpoints:
         yield from self._controller.metrics()
 
     async def _health(self, _: web.Request) -> web.Response:
-        why = self._controller.why_unwell()
-        return web.Response(status=500 if why else 200, text=f"{why or 'ok'}\n")
+        return _verdict(self._controller.why_unwell())
+
+    async def _readiness(self, _: web.Request) -> web.Response:
+        """A standby is ready if it could lead: a rolling update neither hangs nor ousts a good one."""
+        return _verdict(self._controller.why_unwell() or self._why_barred())
 
     async def _metrics(self, _: web.Request) -> web.Response:
         return web.Response(body=generate_latest(self), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+
+def _verdict(problem: str | None) -> web.Response:
+    return web.Response(status=500 if problem else 200, text=f"{problem or 'ok'}\n")

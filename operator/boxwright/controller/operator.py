@@ -25,6 +25,37 @@ log = logging.getLogger(__name__)
 
 # Kept across starting over, so that after an outage the old leader need not wait for its own Lease.
 _IDENTITY = "BOXWRIGHT_FORMER_LEADER"
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class _Life:
+    """Starting over, with no request to stop lost on the way."""
+
+    def __init__(self, task: "asyncio.Task[None]") -> None:
+        if _IDENTITY in os.environ:
+            log.warning(
+                "The Lease was lost, so all work was dropped. The next leader goes on from the records."
+            )
+        self.identity = os.environ.pop(_IDENTITY, f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}")
+        self._must_stop = False
+        # kopf takes these over once the work begins.
+        for stop_signal in _STOP_SIGNALS:
+            asyncio.get_running_loop().add_signal_handler(stop_signal, task.cancel)
+        self.note_stop_signals()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+
+    def note_stop_signals(self) -> None:
+        """At once. The event loop still hears of them, but only at its next turn."""
+        for stop_signal in _STOP_SIGNALS:
+            signal.signal(stop_signal, lambda *_: setattr(self, "_must_stop", True))
+
+    def start_over(self) -> None:
+        """Nothing less stops the threads of blocking clients in the middle of their calls."""
+        # This runs the handlers of those that have come, and keeps later ones for the next life.
+        signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+        if self._must_stop:
+            os._exit(1)
+        os.execve(sys.executable, sys.orig_argv, {**os.environ, _IDENTITY: self.identity})
 
 
 async def run(
@@ -42,23 +73,14 @@ async def run(
     # By default the collector would walk the whole fleet again and again, and hold up every pass meanwhile.
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
-    # kopf takes these over once the work begins.
-    for stop_signal in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(stop_signal, task.cancel)
-    if _IDENTITY in os.environ:
-        log.warning("The Lease was lost, so all work was dropped. The next leader goes on from the records.")
-    identity = os.environ.pop(_IDENTITY, f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}")
-
-    def start_over() -> None:
-        # Nothing less stops the threads of blocking clients in the middle of their calls.
-        if controller.is_stopping:
-            os._exit(1)
-        os.execve(sys.executable, sys.orig_argv, {**os.environ, _IDENTITY: identity})
+    life = _Life(task)
 
     with suppress(asyncio.CancelledError):
         async with Kube(context=context) as kube, AsyncExitStack() as serving, AsyncExitStack() as leading:
             namespace = secrets_namespace or kube.pod_namespace or OPERATOR_NAMESPACE
-            election = Election(kube, kube.pod_namespace or namespace, hosts.lease_name, identity, start_over)
+            election = Election(
+                kube, kube.pod_namespace or namespace, hosts.lease_name, life.identity, life.start_over
+            )
             controller = Controller(
                 kube,
                 Clock(),
@@ -68,7 +90,9 @@ async def run(
                 hosts=hosts,
             )
             if listen:
-                await serving.enter_async_context(Endpoints(controller, hosts.lease_name).served_at(*listen))
+                await serving.enter_async_context(
+                    Endpoints(controller, hosts.lease_name, lambda: election.why_barred).served_at(*listen)
+                )
             if leader_elect:
                 await leading.enter_async_context(_elected(election))
             try:
@@ -76,7 +100,7 @@ async def run(
             except NotFound as error:
                 raise ApiError("Boxwright's CRDs are not installed. Run: kubectl apply -f crds/") from error
             log.info(OPERATOR_READY)
-            await watch(controller, kube, afterwards=leading.aclose)
+            await watch(controller, kube, once_begun=life.note_stop_signals, afterwards=leading.aclose)
 
 
 @asynccontextmanager

@@ -27,6 +27,10 @@ class HostSelector:
         terms = _COMMA_OUTSIDE_BRACKETS.split(text) if text.strip() else []
         self._terms = sorted({_term(term.strip()) for term in terms})
 
+    @property
+    def is_partial(self) -> bool:
+        return bool(self._terms)
+
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(
             (key in labels and (not values or labels[key] in values)) == is_wanted

@@ -41,9 +41,12 @@ class Table(Generic[R]):
         self._filed_under = filed_under
         self._objects: dict[Key, R] = {}
         self._index: defaultdict[Hashable, set[Key]] = defaultdict(set)
-        self._newest_heard = self._newest_listed = 0
-        self.is_watch_stuck = False
-        """What one audit listed had still not been heard of at the next."""
+        self._newest_heard = self._newest_listed = self._overdue = 0
+
+    @property
+    def is_watch_stuck(self) -> bool:
+        """What two audits running have listed has still not been heard of."""
+        return self._newest_heard < self._overdue
 
     def __iter__(self) -> Iterator[R]:
         return iter(self._objects.values())
@@ -106,7 +109,7 @@ class Table(Generic[R]):
         async for raw in kube.each(self.kind, selector=self.selector):
             missing.pop(_key(raw), None)
             newest = max(newest, int(raw["metadata"]["resourceVersion"]))
-        self.is_watch_stuck = self._newest_heard < min(self._newest_listed, newest)
+        self._overdue = min(self._newest_listed, newest)
         self._newest_listed = newest
         for known in missing.values():
             self._forget(known)

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from boxwright.controller.share import Share
 from boxwright_backends.contract import Backend, Guest, Measurement, Node
 from boxwright_backends.sizes import Amount, Part, Size
 
@@ -21,9 +22,10 @@ class Tenure:
 
 
 class Fence:
-    def __init__(self, tenure: Tenure, serves: Callable[[str], bool]) -> None:
+    def __init__(self, tenure: Tenure, share: Share) -> None:
         self._tenure = tenure
-        self._serves = serves
+        self._share = share
+        self.is_admitting = True
         self._is_closed = False
         self._changing = 0
         self._is_still = asyncio.Event()
@@ -32,8 +34,13 @@ class Fence:
         self._tenure.check()
         if self._is_closed:
             raise NotLeading("This operator is stopping.")
-        if not self._serves(host):
+        if host in self._share.others:
             raise NotLeading(f"The host {host} no longer matches this operator's selector.")
+
+    def admit(self) -> None:
+        """Before a new resize."""
+        if not self.is_admitting:
+            raise NotLeading("This operator is stopping.")
 
     def around(self, backend: Backend, host: str) -> Backend:
         return _Fenced(backend, partial(self._change, host))
@@ -46,6 +53,7 @@ class Fence:
                 await asyncio.wait_for(self._is_still.wait(), grace)
 
     async def _change(self, host: str, call: Callable[[], Awaitable[None]]) -> None:
+        await self._share.confirm(host)
         self.check(host)
         self._changing += 1
         try:

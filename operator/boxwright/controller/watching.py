@@ -16,9 +16,13 @@ async def watch(
     controller: Controller,
     kube: Kube,
     until: asyncio.Event | None = None,
+    once_begun: Callable[[], None] = lambda: None,
     afterwards: Callable[[], Awaitable[None]] | None = None,
 ) -> None:
-    """Feed a started controller until a signal or the event, then stop it."""
+    """Feed a started controller until a signal or the event, then stop it.
+
+    `once_begun` is called when kopf has just taken over the signals.
+    """
     registry, settings = kopf.OperatorRegistry(), kopf.OperatorSettings()
     settings.posting.enabled = False
     settings.scanning.disabled = True
@@ -59,9 +63,12 @@ async def watch(
         if afterwards:
             await afterwards()
 
-    await kopf.operator(
+    ours = asyncio.all_tasks()
+    tasks = await kopf.spawn_tasks(
         registry=registry, settings=settings, clusterwide=True, standalone=True, stop_flag=until
     )
+    once_begun()
+    await kopf.run_tasks(tasks, ignored=ours)
 
 
 def _feeding(table: Table[Any]) -> Callable[..., Awaitable[None]]:
