@@ -135,7 +135,10 @@ async def test_memory_that_grew_live_stays_when_the_disk_fails(home, backend):
     assert (box.figures("inside"), box["boots"]) == ((1, 2, 2048, 2048, 2048), 1)
 
 
-@pytest.mark.parametrize(("size", "shown"), [({"cores": 2}, "cores 1"), ({"disk": "3Gi"}, "disk 1980Mi")])
+@pytest.mark.parametrize(
+    ("size", "shown"),
+    [({"cores": 2}, "cores 1"), ({"disk": "3Gi"}, "disk 1980Mi"), ({"memory": "1152Mi"}, "memory 1Gi")],
+)
 async def test_done_means_that_the_guest_shows_it(home, backend, size, shown):
     home.add(**ROOMY, quirks=["guest_ignores_changes"])
     result = await resized(backend, "box", size, None)
@@ -155,6 +158,17 @@ async def test_one_that_does_not_come_back_runs_again_as_it_was(home, backend, s
     result = await resized(backend, "box", size)
     assert (result.outcome, words in result.message) == ("PutBack", True), result.message
     assert box.figures("active") == box.figures("saved") == (1, 1, 1024, 1024, 2048)
+
+
+async def test_a_new_operator_does_not_put_a_hung_sandbox_back_live(home, backend):
+    box = home.add(memory=512, max_memory=1024, least_memory_to_answer=1024)
+    for state, way in (
+        ({}, Way.RESTART),
+        ({"least_memory_to_answer": 0, "quirks": ["control_fails"]}, Way.RESTART),
+        ({"quirks": []}, Way.LIVE),
+    ):
+        box.update(**state)
+        assert (await backend.observe("box")).abilities[Part.MEMORY].grow is way
 
 
 async def test_one_that_will_not_stop_is_left_running(home, backend):
@@ -197,6 +211,8 @@ async def test_secrets_from_the_environment_file_allow_a_restart(home, connect, 
     (tmp_path / "variables").write_text("SANDBOX_TOKEN=hunter2\n")
     plan, _ = await planned(connect(environmentFile=str(tmp_path / "variables")), "box", {"cores": 2})
     assert (plan.goes_ahead, plan.restarts) == (True, True)
+    # A Box that waits is planned at each resync, and `exec` boots a sandbox that has just stopped.
+    assert not [call for call in home.take_calls() if call.startswith("exec")]
 
 
 async def test_a_user_who_cannot_boot_grows_disks_and_restarts_nothing(home, backend):

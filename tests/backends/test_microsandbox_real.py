@@ -142,7 +142,7 @@ async def test_the_environment_file_gives_a_start_its_secrets(real):
     file.write_text("TOKEN='hunter 2'\n")
     with pytest.raises(BackendError, match="before agent relay"):
         await connect(real, environmentFile=str(file)).start(guest)
-    file.write_text("TOKEN=the hunter2\n")
+    file.write_text("TOKEN=the hunter2\nOTHER=fine\n")
     with pytest.raises(BackendError, match="not a list of assignments") as raised:
         await connect(real, environmentFile=str(file)).start(guest)
     assert "hunter2" not in str(raised.value)

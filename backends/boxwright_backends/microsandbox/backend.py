@@ -41,8 +41,7 @@ class MicrosandboxBackend(Backend):
         self._last_seen: dict[str, Sandbox] = {}
         self._live_parts: dict[str, tuple[str, frozenset[Part]]] = {}
         """By name: a boot, and what its dry run said."""
-        self._yet_to_answer: set[str] = set()
-        """Started from here. A live change needs the guest's help, so a hung one is put back by a restart."""
+        self._before_growth: dict[str, inside.Baseline] = {}
 
     async def capacity(self) -> Sequence[Node]:
         host = await self._survey()
@@ -72,21 +71,25 @@ class MicrosandboxBackend(Backend):
 
     async def examine(self, guest: Guest, wanted: Size) -> Guest:
         self._live_parts.pop(guest.name, None)
-        self._yet_to_answer.discard(guest.name)
         sandbox = await self._look(guest.name)
         return await examination.examine(self._msb, sandbox, await self._as_guest(sandbox), wanted)
 
     async def measure(self, guest: Guest) -> Measurement:
         try:
-            seen = inside.measurement_from(await self._msb.run_inside(guest.name, inside.READ), guest.size)
+            output = await self._msb.run_inside(guest.name, inside.READ)
         except CannotRunInside as error:
-            seen = inside.unread(guest.size, str(error))
-        self._yet_to_answer.discard(guest.name)
+            return inside.unread(guest.size, str(error))
+        seen = inside.measurement_from(output, guest.size)
+        before = self._before_growth.get(guest.name)
+        if before and before.boot == guest.boot and inside.memory_total(output) == before.total:
+            return replace(seen, size={**seen.size, Part.MEMORY: before.size})
         return seen
 
     async def set(self, guest: Guest, part: Part, amount: Amount) -> None:
         if not can_be_asked(part, amount):
             raise Refused(f"A sandbox cannot have {part} {spell(part, amount)}. Ask for a whole number.")
+        if part is Part.MEMORY and guest.state is State.RUNNING and amount > guest.size[part]:
+            await self._note_memory(guest)
         await self._change(await self._look(guest.name), part, amount, {})
 
     async def restore(self, guest: Guest, part: Part, setting: str) -> None:
@@ -104,7 +107,6 @@ class MicrosandboxBackend(Backend):
 
     async def start(self, guest: Guest) -> None:
         if (await self._look(guest.name)).state is State.STOPPED:
-            self._yet_to_answer.add(guest.name)
             await self._msb.start(guest.name)
 
     async def power_off(self, guest: Guest) -> None:
@@ -112,6 +114,11 @@ class MicrosandboxBackend(Backend):
 
     async def close(self) -> None:
         await self._shell.close()
+
+    async def _note_memory(self, guest: Guest) -> None:
+        with suppress(CannotRunInside):
+            if total := inside.memory_total(await self._msb.run_inside(guest.name, inside.READ)):
+                self._before_growth[guest.name] = inside.Baseline(guest.boot, guest.size[Part.MEMORY], total)
 
     async def _change(self, sandbox: Sandbox, part: Part, amount: Amount, maximums: Size) -> None:
         has, saved = sandbox.in_force.size.get(part, 0), sandbox.saved.size.get(part, 0)
@@ -144,6 +151,7 @@ class MicrosandboxBackend(Backend):
         for name in self._last_seen.keys() - host.created_at.keys():
             del self._last_seen[name]
             self._live_parts.pop(name, None)
+            self._before_growth.pop(name, None)
         return host
 
     async def _look(self, name: str) -> Sandbox:
@@ -164,8 +172,6 @@ class MicrosandboxBackend(Backend):
         if sandbox.state is State.STOPPED:
             saved = sandbox.saved
             return frozenset(part for part, most in saved.maximums.items() if most > saved.size[part])
-        if sandbox.name in self._yet_to_answer:
-            return frozenset()
         boot, parts = self._live_parts.get(sandbox.name, (None, frozenset()))
         if boot == sandbox.boot_mark:
             return parts

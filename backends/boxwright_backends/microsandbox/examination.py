@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from boxwright_backends.contract import Abilities, Guest, NotAnswering, State, Way
+from boxwright_backends.contract import Abilities, BackendError, Guest, State, Unreachable, Way
 from boxwright_backends.microsandbox.modification import can_be_asked
-from boxwright_backends.microsandbox.msb import CannotRunInside, Msb
+from boxwright_backends.microsandbox.msb import Msb
 from boxwright_backends.microsandbox.sandbox import Sandbox
 from boxwright_backends.sizes import CORE, GI, MI, Part, Size, round_up, spell
 
 
 async def live_parts(msb: Msb, sandbox: Sandbox) -> frozenset[Part] | None:
-    """What this boot can change within its maximums; None if it no longer runs.
+    """What this boot can change within its maximums; None if that cannot be told just now.
 
     No figure shows that: a sandbox that has grown to its maximum looks like one that booted there.
     """
@@ -21,8 +21,17 @@ async def live_parts(msb: Msb, sandbox: Sandbox) -> frozenset[Part] | None:
         for amount in amounts:
             if 0 < amount <= most[part] and amount != sandbox.saved.size[part]:
                 trial[part] = amount
-    plan = await msb.dry_run(sandbox.name, trial)
-    return plan.live if plan.status == "running" else None
+    try:
+        plan = await msb.dry_run(sandbox.name, trial)
+    except Unreachable:
+        raise
+    except BackendError:
+        # This is part of a look, without which a sandbox could not be stopped and put back.
+        return None
+    # A live change needs the guest's help, so one that hung at its start is put back by a restart.
+    if plan.status != "running" or (plan.live and await msb.why_silent(sandbox.name)):
+        return None
+    return plan.live
 
 
 async def examine(msb: Msb, sandbox: Sandbox, guest: Guest, wanted: Size) -> Guest:
@@ -44,7 +53,7 @@ async def examine(msb: Msb, sandbox: Sandbox, guest: Guest, wanted: Size) -> Gue
         or sandbox.why_restart_would_surprise(wanted)
         or await msb.why_none_would_start(sandbox.secret_variables)
     )
-    busy = guest.busy or (await _why_silent(msb, sandbox) if guest.state is State.RUNNING else None)
+    busy = guest.busy or (await msb.why_silent(sandbox.name) if guest.state is State.RUNNING else None)
     return replace(guest, why_no_restart=why_no_restart, busy=busy)
 
 
@@ -79,17 +88,6 @@ async def _with_room_for_a_copy(msb: Msb, sandbox: Sandbox, guest: Guest) -> Gue
         f"{spell(Part.DISK, round_up(sandbox.allocated, GI))}. Free some, or grow it while it runs."
     )
     return replace(guest, abilities={**guest.abilities, Part.DISK: _never(guest.abilities[Part.DISK], why)})
-
-
-async def _why_silent(msb: Msb, sandbox: Sandbox) -> str | None:
-    """Nothing could be read back from it."""
-    try:
-        await msb.run_inside(sandbox.name, ":")
-    except NotAnswering as error:
-        return str(error)
-    except CannotRunInside:
-        pass
-    return None
 
 
 def _never(can: Abilities, why: str) -> Abilities:

@@ -3,7 +3,7 @@
 A script with several answers ends each but the last with a form feed, which JSON never holds.
 """
 
-from boxwright_backends.qemu.host_scripts import DESCRIBE_HOST
+from boxwright_backends.shell.description import DESCRIBE_HOST
 
 SEPARATOR = "\f"
 NO_ANSWER = 75
@@ -13,7 +13,9 @@ PRELUDE = """
 complain() { printf '%s\\n' "$1" >&2; exit 1; }
 if [ -n "$3" ]; then
   # A shell's complaint about a line would quote the secret in it.
-  (set -e; . "$3") >/dev/null 2>&1 && set -a && . "$3" >/dev/null 2>&1 ||
+  # The trial stands alone, since set -e does nothing before an &&.
+  (set -e; . "$3") >/dev/null 2>&1
+  [ $? = 0 ] && set -a && . "$3" >/dev/null 2>&1 ||
     complain "$3 is missing or is not a list of assignments. Correct spec.microsandbox.environmentFile"
   set +a
 fi

@@ -1,6 +1,7 @@
 """Reading a sandbox from inside. Its image may hold little more than a shell: no getconf, no util-linux."""
 
 import re
+from dataclasses import dataclass
 
 from boxwright_backends.contract import Measurement
 from boxwright_backends.sizes import CORE, KI, MI, Amount, Part, Size, round_down
@@ -12,11 +13,22 @@ df -Pk / 2>/dev/null || :
 """
 
 
+@dataclass(frozen=True)
+class Baseline:
+    """Memory just before a live growth. A small one lies within the tolerance, so the total must move too."""
+
+    boot: str
+    size: Amount
+    total: int
+
+
+def memory_total(output: str) -> int | None:
+    return _memory(output).get("Total")
+
+
 def measurement_from(output: str, given: Size) -> Measurement:
     cores = len(re.findall(r"^cpu[0-9]+$", output, re.MULTILINE))
-    memory = {
-        key: int(kib) * KI for key, kib in re.findall(r"^Mem(\w+): ([0-9]{1,15})$", output, re.MULTILINE)
-    }
+    memory = _memory(output)
     if not cores or not {"Total", "Available"} <= memory.keys():
         return unread(given, "Its /proc shows no cores or no memory.")
     size = {
@@ -35,6 +47,10 @@ def measurement_from(output: str, given: Size) -> Measurement:
 
 def unread(given: Size, why: str) -> Measurement:
     return Measurement(size=given, memory_in_use=None, caveat=f"The size is msb's figure. {why}")
+
+
+def _memory(output: str) -> dict[str, int]:
+    return {key: int(kib) * KI for key, kib in re.findall(r"^Mem(\w+): ([0-9]{1,15})$", output, re.MULTILINE)}
 
 
 def _in_host_terms(seen: int, given: Amount) -> Amount:

@@ -16,6 +16,7 @@ from boxwright_backends.sizes import CORE, KI, MI, Part, Size
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 _SPACE = re.compile(r" ([0-9]+) +-?[0-9]+ +(-?[0-9]+) +\S+ +/")
+_PING_SECONDS = 10
 _STOP_SECONDS = 20
 _GROW_SECONDS = 600
 _GROWTH_IS_PENDING = "complete the pending root-disk growth"
@@ -139,13 +140,21 @@ class Msb:
             )
         return None
 
+    async def why_silent(self, name: str) -> str | None:
+        """Unlike `exec`, a ping boots nothing, and does not keep an idle sandbox awake."""
+        try:
+            done = await self._run("ping", name, timeout=_PING_SECONDS)
+        except TimedOut:
+            return f"The sandbox's agent gives no answer within {_PING_SECONDS} s."
+        return _no_answer(done) if done.code else None
+
     async def run_inside(self, name: str, script: str) -> str:
         try:
             done = await self._script(host_scripts.INSIDE, name, script)
         except TimedOut as error:
             raise NotAnswering(f"The sandbox {name} gives no answer. {error}") from error
         if done.code == host_scripts.NO_ANSWER or (done.code and "timed out" in done.stderr):
-            raise NotAnswering(f"The sandbox's agent gives no answer: {_complaint(done)}.")
+            raise NotAnswering(_no_answer(done))
         if done.code:
             raise CannotRunInside(f"The sandbox could not run sh: {_complaint(done)}.")
         return done.stdout
@@ -171,6 +180,10 @@ def _checked(done: Completed, purpose: str, advice: str = "") -> str:
     if "database schema is newer" in done.stderr:
         advice = " Give the msb that made the sandboxes in spec.microsandbox.program."
     raise BackendError(f"msb could not {purpose}: {_complaint(done)}.{advice}")
+
+
+def _no_answer(done: Completed) -> str:
+    return f"The sandbox's agent gives no answer: {_complaint(done)}."
 
 
 def _complaint(done: Completed) -> str:

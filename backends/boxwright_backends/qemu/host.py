@@ -11,6 +11,7 @@ from boxwright_backends.contract import BackendError, GuestNotFound
 from boxwright_backends.qemu import host_scripts
 from boxwright_backends.qemu.settings import NAME, QemuSettings
 from boxwright_backends.qemu.size_file import SizeFile
+from boxwright_backends.shell.description import DESCRIBE_HOST
 from boxwright_backends.shell.runner import Shell
 from boxwright_backends.sizes import CORE, KI
 
@@ -86,7 +87,7 @@ class Host:
         self._shell = shell
 
     async def hardware(self) -> Hardware:
-        said = _by_key(await self._script("describe itself", host_scripts.DESCRIBE_HOST))
+        said = _by_key(await self._script("describe itself", DESCRIBE_HOST))
         try:
             name = said["name"]
             return Hardware(name, said["id"] or name, int(said["cores"]) * CORE, int(said["memory"]))

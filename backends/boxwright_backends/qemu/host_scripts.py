@@ -1,18 +1,5 @@
 """What runs on the host: POSIX sh for Linux and macOS. Values arrive as arguments; lines are KEY VALUE."""
 
-DESCRIBE_HOST = """
-set -e
-echo "name $(uname -n)"
-echo "cores $(getconf _NPROCESSORS_ONLN)"
-if [ "$(uname)" = Darwin ]; then
-  echo "memory $(sysctl -n hw.memsize)"
-  echo "id $(ioreg -rd1 -c IOPlatformExpertDevice | awk -F'"' '/IOPlatformUUID/ {print $4}')"
-else
-  echo "memory $(($(awk '/^MemTotal:/ {print $2}' /proc/meminfo) * 1024))"
-  echo "id $(cat /etc/machine-id 2>/dev/null)"
-fi
-"""
-
 # Arguments: the pieces of a path, between which anything may stand.
 FIND = """
 pattern='"$1"' count=1

@@ -131,6 +131,8 @@ def apply_live(box, field, wanted):
 
 def modify(name, flags):
     box = load(name)
+    if "control_fails" in box["quirks"] and box["status"] == "Running":
+        fail("runtime error: control request failed")
     plan, wanted = make_plan(box, flags)
     if "dry-run" in flags:
         return show(plan)
