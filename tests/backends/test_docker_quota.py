@@ -9,12 +9,13 @@ from boxwright.api.box_class import BoxClassSpec
 from boxwright.api.host import BoxHostSpec
 from boxwright.resize import planner
 from boxwright.resize.plan import Situation
-from boxwright_backends.contract import BackendError, Node, Refused, Supply, Way
+from boxwright_backends.contract import BackendError, Node, Refused, Supply, Unreachable, Way
 from boxwright_backends.docker.settings import DockerSettings
 from boxwright_backends.shell.local import LocalShell
 from boxwright_backends.sizes import CORE, GI, MI, UNLIMITED, Part
 from tests.resize.situations import NOON
 from tests.rig.panel import Panel
+from tests.rig.sshd import Sshd
 from tests.rig.xfs import SIZE, quoted, shared_xfs
 
 DISK = Part.DISK
@@ -62,14 +63,20 @@ def refusal(guest):
     return refused.message
 
 
-async def test_a_write_that_fails_at_the_old_quota_succeeds_at_the_new_one(xfs, container, backend):
+async def test_a_write_that_fails_at_the_old_quota_succeeds_at_the_new_one(
+    xfs, container, connect, monkeypatch
+):
+    """With a local engine, whose quotas are reached with no SSH."""
     made = xfs.container(container, hard=4 * MI)
+    monkeypatch.setenv("PATH", xfs.path)
+    backend, commands = connect(ssh=None), xfs.sshd.commands_run()
     assert not made.directory.takes(6 * MI)
     guest = await backend.observe(made.name)
     assert guest.size[DISK] == 4 * MI
     await backend.set(guest, DISK, 8 * MI)
     assert made.directory.takes(6 * MI)
     assert not made.directory.takes(3 * MI, "more")
+    assert xfs.sshd.commands_run() == commands
 
 
 async def test_a_quota_falls_to_its_use_plus_a_tenth_and_a_first_one_is_a_shrink(xfs, container, backend):
@@ -90,7 +97,7 @@ async def test_a_quota_falls_to_its_use_plus_a_tenth_and_a_first_one_is_a_shrink
     assert not plan(await backend.observe(made.name), "111Mi").causes
 
 
-async def test_a_soft_limit_follows_and_both_are_cleared_and_put_back(xfs, container, backend):
+async def test_a_soft_limit_follows_and_both_are_cleared_unless_there_is_a_default(xfs, container, backend):
     made = xfs.container(container, soft=8 * MI, hard=10 * MI, start=False)
     guest = await backend.observe(made.name)
     assert not plan(guest, "unlimited").causes
@@ -100,9 +107,6 @@ async def test_a_soft_limit_follows_and_both_are_cleared_and_put_back(xfs, conta
     await backend.restore(guest, DISK, guest.settings[DISK])
     assert made.directory.limits == (8 * MI, 10 * MI)
 
-
-async def test_a_default_quota_keeps_a_cap_from_being_cleared(xfs, container, backend):
-    made = xfs.container(container, hard=4 * MI)
     with xfs.changed(xfs.quota("limit -p bhard=1g 0"), back=xfs.quota("limit -p bhard=0 0")):
         refused = plan(await backend.observe(made.name), "unlimited")
     assert (refused.reason, "default quota" in refused.message) == ("NotResizable", True)
@@ -123,7 +127,9 @@ async def test_room_is_the_file_systems_even_under_a_quota_that_df_would_show(xf
     assert [supply.total for supply in nested.disks.values()] == [SIZE]
 
 
-async def test_a_project_is_capped_only_if_it_is_the_whole_directory_and_no_more(xfs, container, backend):
+async def test_a_project_is_capped_only_if_it_is_the_whole_directory_and_no_more(
+    xfs, container, backend, monkeypatch
+):
     made = xfs.container(container, hard=4 * MI)
     directory, project = made.directory, made.directory.project
     guest = await backend.observe(made.name)
@@ -145,40 +151,67 @@ async def test_a_project_is_capped_only_if_it_is_the_whole_directory_and_no_more
     xfs.vm.run(command)
     assert not plan(await examined(), "32Mi").causes
 
-
-async def test_a_search_that_does_not_finish_proves_nothing(xfs, container, backend, monkeypatch):
-    guest = await backend.observe(xfs.container(container, start=False).name)
+    # A search that does not finish proves nothing.
     with xfs.changed("mv /usr/bin/awk /usr/bin/gone", back="mv /usr/bin/gone /usr/bin/awk"):
-        assert "did not finish. The host said" in refusal(await backend.examine(guest, {DISK: GI}))
+        assert "did not finish. The host said" in refusal(await examined())
     monkeypatch.setattr("boxwright_backends.docker.xfs.SEARCH_SECONDS", 0)
-    assert "takes over 0 s" in refusal(await backend.examine(guest, {DISK: GI}))
+    assert "takes over 0 s" in refusal(await examined())
 
 
-@pytest.mark.parametrize(
-    ("change", "back", "why"),
-    [
-        ("xfs_io -c 'chproj 0' {it}", ":", "is in project 0"),
-        ("xfs_io -c 'chproj {project}' {it}/..", "xfs_io -c 'chproj 0' {it}/..", "shares project"),
-        ("xfs_io -c 'chattr -P' {it}", ":", "do not join its project"),
-        ("xfs_quota -xc 'disable -p' {mount}", "xfs_quota -xc 'enable -p' {mount}", "are not enforced"),
-        ("rmdir {it}", ":", "is missing on the host"),
-        ("mv {it} {it}.real; ln -s {it}.real {it}", ":", "by a symbolic link"),
-        ("mount -t tmpfs none {it}", "umount {it}", "on a mount of its own"),
-        ("mv {tool} /tmp", "mv /tmp/xfs_quota {tool}", "Install xfsprogs"),
-        ("chown 1000 {tool}; chmod u+s {tool}", "chown 0 {tool}; chmod u-s {tool}", "which takes root"),
-    ],
-    ids=lambda text: text if "{" not in text and text != ":" else "",
-)
-async def test_a_quota_that_would_not_hold_is_refused_with_the_cause(
-    xfs, container, backend, change, back, why
-):
+# A change, how to take it back, and the cause that is then named.
+_FAULTS = [
+    ("xfs_io -c 'chproj 0' {it}", "xfs_io -c 'chproj {project}' {it}", "is in project 0"),
+    ("xfs_io -c 'chproj {project}' {it}/..", "xfs_io -c 'chproj 0' {it}/..", "shares project"),
+    ("xfs_io -c 'chattr -P' {it}", "xfs_io -c 'chattr +P' {it}", "do not join its project"),
+    ("xfs_quota -xc 'disable -p' {mount}", "xfs_quota -xc 'enable -p' {mount}", "are not enforced"),
+    ("mv {it} {it}.real", ":", "is missing on the host"),
+    ("ln -s {it}.real {it}", "rm {it}; mv {it}.real {it}", "by a symbolic link"),
+    ("mount -t tmpfs none {it}", "umount {it}", "on a mount of its own"),
+    ("mv {tool} /tmp", "mv /tmp/xfs_quota {tool}", "Install xfsprogs"),
+    ("chown 1000 {tool}; chmod u+s {tool}", "chown 0 {tool}; chmod u-s {tool}", "which takes root"),
+]
+
+
+async def test_a_quota_that_would_not_hold_is_refused_with_the_cause(xfs, container, backend):
     made = xfs.container(container, start=False)
     words = {"it": made.directory, "project": made.directory.project, "mount": quoted(xfs.mount)}
     words["tool"] = "/usr/sbin/xfs_quota"
-    with xfs.changed(change.format(**words), back=back.format(**words)):
+    way_back = ":"
+    try:
+        for change, back, why in _FAULTS:
+            script, way_back = f"{way_back}; {change}", back
+            xfs.vm.run(script.format(**words))
+            guest = await backend.observe(made.name)
+            assert why in refusal(guest)
+            assert guest.size == {Part.CORES: CORE, Part.MEMORY: 256 * MI}
+    finally:
+        xfs.vm.run(way_back.format(**words))
+
+
+async def test_a_quota_login_that_is_down_holds_up_only_the_disk(dockerd, xfs, container, tmp_path):
+    made = xfs.container(container, hard=4 * MI)
+    with Sshd(tmp_path, f'SetEnv "PATH={xfs.path}"') as sshd:
+        settings = {"url": dockerd.url, "diskQuota": {"directory": xfs.template, "ssh": sshd.ssh}}
+        backend = DockerSettings.model_validate(settings).connect(sshd.secrets)
+        before = await backend.observe(made.name)
+        await backend.capacity()
+        sshd.kill()
+
         guest = await backend.observe(made.name)
-    assert why in refusal(guest)
-    assert guest.size == {Part.CORES: CORE, Part.MEMORY: 256 * MI}
+        assert "Its quota is out of reach" in refusal(guest)
+        assert [supply.used for supply in (await backend.capacity())[0].disks.values()] == [SIZE]
+        await backend.set(guest, Part.CORES, 2 * CORE)
+        assert made.size[0] == 2
+        with pytest.raises(Unreachable):
+            await backend.examine(before, {DISK: GI})
+
+        sshd.start()
+        await backend.set(before, DISK, 8 * MI)
+        sshd.kill()
+        # Were the disk left out now, an undo would pass over a quota that has changed.
+        with pytest.raises(Unreachable):
+            await backend.observe(made.name)
+        await backend.close()
 
 
 async def test_a_directory_that_is_not_mounted_not_on_xfs_or_on_a_part_of_it(
@@ -199,14 +232,6 @@ async def test_a_directory_that_is_not_mounted_not_on_xfs_or_on_a_part_of_it(
     with xfs.changed(f"mount --bind {xfs_root} {view}", back=f"umount {view}"):
         guest = await backend.examine(await backend.observe(made.name), {DISK: GI})
     assert "shows only a part of its file system" in refusal(guest)
-
-
-async def test_a_local_engines_quotas_are_on_this_machine(xfs, container, connect, monkeypatch):
-    made = xfs.container(container, hard=4 * MI)
-    monkeypatch.setenv("PATH", xfs.path)
-    commands = xfs.sshd.commands_run()
-    assert (await connect(ssh=None).observe(made.name)).size[DISK] == 4 * MI
-    assert xfs.sshd.commands_run() == commands
 
 
 async def test_a_host_that_declares_no_directory_runs_no_command(dockerd, container, monkeypatch):
@@ -237,6 +262,8 @@ def test_from_host_add_over_tls_to_a_restart_with_a_size(world, boxctl, dockerd,
     add += ["--quota-dir", xfs.template]
     login = ["--quota-ssh", f"{xfs.sshd.ssh['user']}@127.0.0.1:{xfs.sshd.port}", "--ssh-key", tmp_path / "id"]
     assert "Give --quota-ssh" in boxctl(*add, exits=2)
+    stranger = ["--quota-ssh", f"nobody-at-all@127.0.0.1:{xfs.sshd.port}", "--ssh-key", tmp_path / "id"]
+    assert "refused the key" in boxctl(*add, *stranger, "--yes", exits=3)
     try:
         assert "disk live" in boxctl(*add, *login, "--yes")
         boxctl("adopt", host, made.name)

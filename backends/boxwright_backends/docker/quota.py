@@ -2,20 +2,36 @@
 
 import json
 import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import PurePosixPath
 
-from boxwright_backends.contract import Abilities, BackendError, Bound, Guest, Refused, Supply, Way
+from boxwright_backends.contract import (
+    Abilities,
+    BackendError,
+    Bound,
+    Guest,
+    Refused,
+    Supply,
+    Unreachable,
+    Way,
+)
 from boxwright_backends.docker.container import Container
 from boxwright_backends.docker.settings import NAME
 from boxwright_backends.docker.xfs import Limits, NoQuota, Project, Xfs
-from boxwright_backends.shell.runner import Shell
+from boxwright_backends.shell.runner import Shell, TimedOut
 from boxwright_backends.sizes import UNLIMITED, Amount, Part, spell
 
 QUOTA = Abilities(Way.LIVE, Way.LIVE, why_not_unlimited=None)
+OUTAGE_SECONDS = 30
 
 
 class Quotas:
+    """Their login may fail while the engine answers. That must hold up no change of cores or memory,
+    and above all not the start of a container that was stopped for one."""
+
     def __init__(self, directory: str, shell: Shell) -> None:
         template = PurePosixPath(directory)
         if ".." in template.parts:
@@ -24,23 +40,37 @@ class Quotas:
         self._template = str(template.relative_to(root))
         self._shell = shell
         self._xfs = Xfs(shell, str(root))
+        self._supply: Supply | None = None
+        self._outage = (-math.inf, "")
+        """When a command last failed to run, and why."""
+        self._in_doubt: set[str] = set()
+        """Containers whose quota was written and has not been read since."""
 
     async def disks(self) -> dict[str, Supply]:
-        supply = await self._xfs.supply()
-        return {self._xfs.root: supply} if supply else {}
+        try:
+            with self._unless_down():
+                self._supply = await self._xfs.supply()
+        except BackendError:
+            # Room that cannot be read is not free.
+            self._supply = self._supply and replace(self._supply, used=self._supply.total)
+        return {self._xfs.root: self._supply} if self._supply else {}
 
     async def with_disk(self, guest: Guest, container: Container, *, search: bool = False) -> Guest:
         """`search` also proves that no other directory is in its project, which is too slow for each look."""
+        must_know = search or container.id in self._in_doubt
         try:
-            project = await self._project(container)
+            below_root = self._directory_of(container)
+            with self._unless_down(try_anyway=must_know):
+                project = await self._xfs.project_of(below_root)
             if search:
                 await self._xfs.check_it_is_alone(project)
         except NoQuota as why:
-            return replace(
-                guest,
-                size={part: has for part, has in guest.size.items() if part is not Part.DISK},
-                abilities={**guest.abilities, Part.DISK: Abilities(Way.NEVER, Way.NEVER, str(why))},
-            )
+            return _without_disk(guest, str(why))
+        except BackendError as error:
+            if must_know:
+                raise
+            return _without_disk(guest, f"Its quota is out of reach. {error}")
+        self._in_doubt.discard(container.id)
         return replace(
             guest,
             storage=self._xfs.root,
@@ -56,15 +86,34 @@ class Quotas:
                 f"{project.directory} has filled since the plan, and would have less than a tenth to spare. "
                 "Delete files there, or ask for more."
             )
+        self._in_doubt.add(container.id)
         await self._xfs.limit(project, _limits_for(amount, project.limits))
 
     async def restore(self, container: Container, setting: str) -> None:
-        await self._xfs.limit(await self._project(container), Limits(**json.loads(setting)))
+        project = await self._project(container)
+        self._in_doubt.add(container.id)
+        await self._xfs.limit(project, Limits(**json.loads(setting)))
 
     async def close(self) -> None:
         await self._shell.close()
 
+    @contextmanager
+    def _unless_down(self, *, try_anyway: bool = False) -> Iterator[None]:
+        """A resize takes many looks, and each would wait out the same timeout."""
+        failed_at, why = self._outage
+        if not try_anyway and time.monotonic() - failed_at < OUTAGE_SECONDS:
+            raise BackendError(why)
+        try:
+            yield
+        except (Unreachable, TimedOut) as error:
+            self._outage = (time.monotonic(), str(error))
+            raise
+        self._outage = (-math.inf, "")
+
     async def _project(self, container: Container) -> Project:
+        return await self._xfs.project_of(self._directory_of(container))
+
+    def _directory_of(self, container: Container) -> str:
         below_root = self._template.replace(NAME, container.name)
         directory = PurePosixPath(self._xfs.root, below_root)
         if not container.mounts(directory):
@@ -72,7 +121,15 @@ class Quotas:
                 f"Its disk would be the quota of {directory}, which it does not mount. "
                 "Make the container again with that as a volume, or take disk out of spec.size."
             )
-        return await self._xfs.project_of(below_root)
+        return below_root
+
+
+def _without_disk(guest: Guest, why: str) -> Guest:
+    return replace(
+        guest,
+        size={part: has for part, has in guest.size.items() if part is not Part.DISK},
+        abilities={**guest.abilities, Part.DISK: Abilities(Way.NEVER, Way.NEVER, why)},
+    )
 
 
 def _cap(project: Project) -> Amount:

@@ -17,6 +17,14 @@ class DiskQuotaSettings(Model):
     """A login as root on the engine's machine, for the quotas alone. Required for tcp://. Without it, they
     are reached as the engine is: by spec.docker.ssh, or on the operator's own machine."""
 
+    async def try_login(self, secrets: Secrets) -> None:
+        """Raises `BackendError`. The host's probe passes without this login."""
+        shell = open_shell(self.ssh, secrets)
+        try:
+            await shell.run(["true"])
+        finally:
+            await shell.close()
+
 
 class DockerSettings(BackendSettings):
     url: str = Field(max_length=1024, pattern=r"^(unix:///[^\x00-\x1f]+|tcp://[^@/\s]+/?)$")

@@ -30,8 +30,9 @@ send("guest-sync", {"id": os.getpid()})
 while next(answers) != {"return": os.getpid()}:
     pass
 started = call("guest-exec", {"path": program, "arg": arguments, "capture-output": True})
+# Each question takes the emulated core from the command.
 while not (status := call("guest-exec-status", started))["exited"]:
-    time.sleep(0.03)
+    time.sleep(0.1)
 sys.stdout.buffer.write(binascii.a2b_base64(status.get("out-data", "")))
 sys.stderr.buffer.write(binascii.a2b_base64(status.get("err-data", "")))
 sys.exit(status["exitcode"])

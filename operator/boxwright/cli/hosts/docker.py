@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from pydantic import ValidationError
 
 from boxwright.api.names import OPERATOR_NAMESPACE
 from boxwright.cli.framework import Call, Yes
 from boxwright.cli.hosts.draft import Draft, Guests, Name, Pins, SecretsNamespace, Ssh, SshKey
-from boxwright.client.errors import BadRequest
+from boxwright.client.errors import BadRequest, Refusal
+from boxwright_backends.contract import BackendError
+from boxwright_backends.registry import BackendChoice
 
 
 async def add(
@@ -63,6 +66,8 @@ async def add(
         draft.caveats.append("From afar, a container's cgroup is read by running `cat` in it.")
     if quota_dir:
         settings["diskQuota"] = await _disk_quota(draft, quota_dir, quota_ssh, is_tls="tlsSecret" in settings)
+    if quota_ssh:
+        await _try_quota_login(draft, settings)
     await draft.add("docker", settings, guests, secrets_namespace)
 
 
@@ -71,6 +76,17 @@ async def _disk_quota(draft: Draft, directory: str, login: str | None, *, is_tls
         raise BadRequest("Quotas cannot be set through a tcp:// engine. Give --quota-ssh and --ssh-key.")
     draft.caveats.append(f"A container has a disk if it mounts {directory}, in an XFS project of its own.")
     return {"directory": directory, **({"ssh": await draft.ssh(login)} if login else {})}
+
+
+async def _try_quota_login(draft: Draft, settings: dict[str, Any]) -> None:
+    try:
+        docker = BackendChoice.model_validate({"docker": settings}).docker
+        if docker and docker.disk_quota:
+            await docker.disk_quota.try_login(draft.secrets)
+    except ValidationError:
+        pass  # Adding the host names the field.
+    except BackendError as error:
+        raise Refusal("HostUnreachable", str(error)) from None
 
 
 def _current_docker_context() -> tuple[str | None, Path | None]:
