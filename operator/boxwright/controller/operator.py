@@ -51,8 +51,11 @@ class _Life:
 
     def start_over(self) -> None:
         """Nothing less stops the threads of blocking clients in the middle of their calls."""
-        # This runs the handlers of those that have come, and keeps later ones for the next life.
         signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+        # Later ones now wait for the next life. Within a handler, it takes one more signal to make Python
+        # run the handlers of those that have already come.
+        signal.signal(signal.SIGALRM, lambda *_: None)
+        signal.raise_signal(signal.SIGALRM)
         if self._must_stop:
             os._exit(1)
         os.execve(sys.executable, sys.orig_argv, {**os.environ, _IDENTITY: self.identity})
