@@ -10,17 +10,14 @@ from typing import Annotated, Any
 import typer
 from pydantic import ValidationError
 
-from boxwright.api.names import OPERATOR_NAMESPACE
-from boxwright.cli.framework import Call, Yes
-from boxwright.cli.hosts.draft import Draft, Guests, Name, Pins, SecretsNamespace, Ssh, SshKey
+from boxwright.cli.hosts.draft import Draft, Ssh
 from boxwright.client.errors import BadRequest, Refusal
 from boxwright_backends.contract import BackendError
 from boxwright_backends.registry import BackendChoice
 
 
 async def add(
-    call: Call,
-    name: Name,
+    draft: Draft,
     url: Annotated[str | None, typer.Option(help="Default: the current Docker context's.")] = None,
     tls_dir: Annotated[
         Path | None, typer.Option(metavar="DIR", help="With ca.pem, cert.pem and key.pem.")
@@ -36,14 +33,8 @@ async def add(
         typer.Option(metavar="USER@HOST[:PORT]", help="A login as root for the quotas. Needed with TLS."),
     ] = None,
     ssh: Ssh = None,
-    ssh_key: SshKey = None,
-    pins: Pins = None,
-    guests: Guests = None,
-    secrets_namespace: SecretsNamespace = OPERATOR_NAMESPACE,
-    yes: Yes = False,
 ) -> None:
     """Add a Docker engine."""
-    draft = Draft(call, name, ssh_key, pins, yes)
     if quota_ssh and quota_dir is None:
         raise BadRequest("--quota-ssh needs --quota-dir.")
     if quota_dir is not None and not (quota_dir.startswith("/") and "{name}" in quota_dir):
@@ -68,7 +59,7 @@ async def add(
         settings["diskQuota"] = await _disk_quota(draft, quota_dir, quota_ssh, is_tls="tlsSecret" in settings)
     if quota_ssh:
         await _try_quota_login(draft, settings)
-    await draft.add("docker", settings, guests, secrets_namespace)
+    await draft.add("docker", settings)
 
 
 async def _disk_quota(draft: Draft, directory: str, login: str | None, *, is_tls: bool) -> dict[str, Any]:
@@ -98,6 +89,5 @@ def _current_docker_context() -> tuple[str | None, Path | None]:
     if done.returncode:
         raise BadRequest(f"The current Docker context cannot be read: {done.stderr.strip()} Give --url.")
     (context,) = json.loads(done.stdout)
-    return context["Endpoints"]["docker"]["Host"], Path(context["Storage"]["TLSPath"], "docker") if context[
-        "TLSMaterial"
-    ] else None
+    folder = Path(context["Storage"]["TLSPath"], "docker") if context["TLSMaterial"] else None
+    return context["Endpoints"]["docker"]["Host"], folder

@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 
 import typer
 
-from boxwright.cli.framework import Call
+from boxwright.api.names import OPERATOR_NAMESPACE
+from boxwright.cli.framework import Call, Yes
 from boxwright.client.errors import BadRequest, Refusal
 from boxwright.client.hosts import add_host
 from boxwright.client.views import size_in_words, ways_in_words
@@ -25,14 +26,25 @@ SecretsNamespace = Annotated[str, typer.Option(metavar="NS", help="The operator'
 
 class Draft:
     def __init__(
-        self, call: Call, name: str, ssh_key: Path | None, pins: list[str] | None, yes: bool
+        self,
+        call: Call,
+        name: Name,
+        ssh_key: SshKey = None,
+        pins: Pins = None,
+        guests: Guests = None,
+        secrets_namespace: SecretsNamespace = OPERATOR_NAMESPACE,
+        yes: Yes = False,
     ) -> None:
+        """These are the options of every backend's command."""
         self.secrets: dict[str, dict[str, bytes]] = {}
         self.caveats: list[str] = []
-        self._call = call
+        self.out = call.out
+        self._session = call.session
         self._name = name
         self._ssh_key = ssh_key
         self._pins = pins
+        self._guests = guests or ["*"]
+        self._secrets_namespace = secrets_namespace
         self._yes = yes
 
     def secret(self, purpose: str, keys: dict[str, bytes]) -> str:
@@ -40,9 +52,9 @@ class Draft:
         return f"{self._name}-{purpose}"
 
     def trust(self, what: str, fingerprint: str, compare_with: str) -> None:
-        self._call.out.note(f"{what} has the fingerprint {fingerprint}")
+        self.out.note(f"{what} has the fingerprint {fingerprint}")
         if not self._pins:
-            self._call.out.confirm(f"Is that what {compare_with} shows? It will be pinned.", yes=self._yes)
+            self.out.confirm(f"Is that what {compare_with} shows? It will be pinned.", yes=self._yes)
         elif not {fingerprint, fingerprint.replace(":", "")} & {*self._pins, *map(str.upper, self._pins)}:
             raise Refusal(
                 "WrongFingerprint", "That is not a fingerprint that you gave. Nothing was sent to the host."
@@ -60,19 +72,15 @@ class Draft:
         self.trust(f"The host key of {host}", fingerprint, "`ssh-keygen -lf` of its key in /etc/ssh there")
         return {"host": host, "port": port, "user": user, "keySecret": key_secret, "hostKeys": [host_key]}
 
-    async def add(
-        self, backend: str, settings: dict[str, Any], guests: list[str] | None, secrets_namespace: str
-    ) -> None:
-        session, name = self._call.session, self._name
-        access = [
-            {"namespaces": [session.namespace], "guests": guests or ["*"], "classes": ["default", "fine"]}
-        ]
+    async def add(self, backend: str, settings: dict[str, Any]) -> None:
+        session, name = self._session, self._name
+        access = [{"namespaces": [session.namespace], "guests": self._guests, "classes": ["default", "fine"]}]
         host = await add_host(
-            session, name, {backend: settings, "access": access}, self.secrets, secrets_namespace
+            session, name, {backend: settings, "access": access}, self.secrets, self._secrets_namespace
         )
         found = len(await session.guests(name))
         nodes = host.status.nodes or []
-        self._call.out.result(
+        self.out.result(
             {
                 "name": name,
                 "ways": host.status.ways,

@@ -4,15 +4,12 @@ from typing import Annotated, Any
 
 import typer
 
-from boxwright.api.names import OPERATOR_NAMESPACE
-from boxwright.cli.framework import Call, Yes
-from boxwright.cli.hosts.draft import Draft, Guests, Name, Pins, SecretsNamespace, Ssh, SshKey
+from boxwright.cli.hosts.draft import Draft, Ssh
 from boxwright.client.errors import BadRequest
 
 
 async def add(
-    call: Call,
-    name: Name,
+    draft: Draft,
     dataset: Annotated[
         str | None,
         typer.Option(
@@ -21,14 +18,8 @@ async def add(
         ),
     ] = None,
     ssh: Ssh = None,
-    ssh_key: SshKey = None,
-    pins: Pins = None,
-    guests: Guests = None,
-    secrets_namespace: SecretsNamespace = OPERATOR_NAMESPACE,
-    yes: Yes = False,
 ) -> None:
     """Add a FreeBSD machine with jails."""
-    draft = Draft(call, name, ssh_key, pins, yes)
     settings: dict[str, Any] = {}
     if dataset is not None:
         if "{name}" not in dataset or dataset.startswith("/"):
@@ -43,4 +34,4 @@ async def add(
         "The memory cap is soft: a jail over it is paged out, and nothing is denied or killed.",
         "A reboot clears the caps on cores and memory. A Box with drift: Correct puts them back.",
     ]
-    await draft.add("jail", settings, guests, secrets_namespace)
+    await draft.add("jail", settings)

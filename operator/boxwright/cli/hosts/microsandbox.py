@@ -5,15 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
-from boxwright.api.names import OPERATOR_NAMESPACE
-from boxwright.cli.framework import Call, Yes
-from boxwright.cli.hosts.draft import Draft, Guests, Name, Pins, SecretsNamespace, Ssh, SshKey
+from boxwright.cli.hosts.draft import Draft, Ssh
 from boxwright.client.errors import BadRequest
 
 
 async def add(
-    call: Call,
-    name: Name,
+    draft: Draft,
     program: Annotated[
         str | None, typer.Option(metavar="PATH", help="The host's own msb. Default: the one on its PATH.")
     ] = None,
@@ -24,14 +21,8 @@ async def add(
         str | None, typer.Option(metavar="FILE", help="On the host: sets the variables that hold secrets.")
     ] = None,
     ssh: Ssh = None,
-    ssh_key: SshKey = None,
-    pins: Pins = None,
-    guests: Guests = None,
-    secrets_namespace: SecretsNamespace = OPERATOR_NAMESPACE,
-    yes: Yes = False,
 ) -> None:
     """Add a machine with microsandbox sandboxes."""
-    draft = Draft(call, name, ssh_key, pins, yes)
     settings: dict[str, Any] = {}
     for field, path in {"program": program, "home": home, "environmentFile": environment_file}.items():
         if not path:
@@ -45,4 +36,4 @@ async def add(
     draft.caveats.append(
         "A sandbox that was started with --max-cpus or --max-memory above its size can grow live up to those."
     )
-    await draft.add("microsandbox", settings, guests, secrets_namespace)
+    await draft.add("microsandbox", settings)

@@ -4,15 +4,12 @@ from typing import Annotated
 
 import typer
 
-from boxwright.api.names import OPERATOR_NAMESPACE
-from boxwright.cli.framework import Call, Yes
-from boxwright.cli.hosts.draft import Draft, Guests, Name, Pins, SecretsNamespace, SshKey, pairs
+from boxwright.cli.hosts.draft import Draft, pairs
 from boxwright.client.errors import BadRequest
 
 
 async def add(
-    call: Call,
-    name: Name,
+    draft: Draft,
     machines: Annotated[
         list[str], typer.Option("--machine", metavar="NAME=USER@HOST", help="One for each machine.")
     ],
@@ -22,15 +19,9 @@ async def add(
     macos: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A machine that runs macOS.")
     ] = None,
-    ssh_key: SshKey = None,
-    pins: Pins = None,
-    guests: Guests = None,
-    secrets_namespace: SecretsNamespace = OPERATOR_NAMESPACE,
-    yes: Yes = False,
 ) -> None:
     """Add whole machines, over SSH."""
     systems = _systems([machine for machine, _ in pairs(machines)], windows or [], macos or [])
-    draft = Draft(call, name, ssh_key, pins, yes)
     listed = [
         {
             "name": machine,
@@ -40,7 +31,7 @@ async def add(
         for machine, login in pairs(machines)
     ]
     draft.caveats.append("A whole machine's size is read, and cannot change.")
-    await draft.add("pool", {"machines": listed}, guests, secrets_namespace)
+    await draft.add("pool", {"machines": listed})
 
 
 def _systems(machines: list[str], windows: list[str], macos: list[str]) -> dict[str, str]:

@@ -6,9 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from boxwright.api.names import OPERATOR_NAMESPACE
-from boxwright.cli.framework import Call, Yes
-from boxwright.cli.hosts.draft import Draft, Guests, Name, Pins, SecretsNamespace, SshKey, address, pairs
+from boxwright.cli.hosts.draft import Draft, address, pairs
 from boxwright.client.errors import BadRequest, Refusal
 from boxwright_backends import pinning
 from boxwright_backends.contract import BackendError
@@ -16,8 +14,7 @@ from boxwright_backends.proxmox.privileges import pveum_commands
 
 
 async def add(
-    call: Call,
-    name: Name,
+    draft: Draft,
     url: Annotated[str, typer.Option(help="https://HOST:8006, of any node.")],
     token_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Holds USER@REALM!NAME=VALUE; or -.")
@@ -29,20 +26,14 @@ async def add(
         list[str] | None, typer.Option("--node", metavar="NODE=root@HOST", help="SSH to a node.")
     ] = None,
     version: Annotated[int, typer.Option("--pve-version", min=8, help="For the pveum commands.")] = 9,
-    ssh_key: SshKey = None,
-    pins: Pins = None,
-    guests: Guests = None,
-    secrets_namespace: SecretsNamespace = OPERATOR_NAMESPACE,
-    yes: Yes = False,
 ) -> None:
     """Add a Proxmox node or cluster. With no token yet, it prints the commands that make one."""
-    draft = Draft(call, name, ssh_key, pins, yes)
     if token_file:
         token = sys.stdin.buffer.read() if str(token_file) == "-" else token_file.read_bytes()
     else:
         commands = "".join(f"\n    {command}" for command in pveum_commands(version))
-        call.out.note(f"Make a token, as root on a node of Proxmox VE {version}:\n{commands}\n")
-        if not call.out.is_interactive:
+        draft.out.note(f"Make a token, as root on a node of Proxmox VE {version}:\n{commands}\n")
+        if not draft.out.is_interactive:
             raise BadRequest("Then save USER@REALM!NAME=VALUE in a file, and pass --token-file.")
         token = typer.prompt("Token, as USER@REALM!NAME=VALUE", hide_input=True, err=True).encode()
     settings: dict[str, Any] = {"url": url if "://" in url else f"https://{url}"}
@@ -63,4 +54,4 @@ async def add(
     )
     if not nodes:
         draft.caveats.append("Without SSH to the nodes (--node), a running container's memory cannot shrink.")
-    await draft.add("proxmox", settings, guests, secrets_namespace)
+    await draft.add("proxmox", settings)

@@ -6,15 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from boxwright.api.names import OPERATOR_NAMESPACE
-from boxwright.cli.framework import Call, Yes
-from boxwright.cli.hosts.draft import Draft, Guests, Name, Pins, SecretsNamespace, Ssh, SshKey
+from boxwright.cli.hosts.draft import Draft, Ssh
 from boxwright.client.errors import BadRequest
 
 
 async def add(
-    call: Call,
-    name: Name,
+    draft: Draft,
     folder: Annotated[
         str, typer.Option(metavar="DIR", help="Has a folder for each VM, as the example launcher wants.")
     ],
@@ -25,14 +22,8 @@ async def add(
         list[str] | None, typer.Option(metavar="GLOB", help="The VMs that run Windows.")
     ] = None,
     ssh: Ssh = None,
-    ssh_key: SshKey = None,
-    pins: Pins = None,
-    guests: Guests = None,
-    secrets_namespace: SecretsNamespace = OPERATOR_NAMESPACE,
-    yes: Yes = False,
 ) -> None:
     """Add a machine with plain QEMU VMs."""
-    draft = Draft(call, name, ssh_key, pins, yes)
     files = {
         "disk": "disk.qcow2",
         "sizeFile": "size.conf",
@@ -52,4 +43,4 @@ async def add(
     draft.caveats.append(
         "A running VM needs its guest agent." + ("" if start else " Without --start, none is restarted.")
     )
-    await draft.add("qemu", settings, guests, secrets_namespace)
+    await draft.add("qemu", settings)

@@ -5,15 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
-from boxwright.api.names import OPERATOR_NAMESPACE
-from boxwright.cli.framework import Call, Yes
-from boxwright.cli.hosts.draft import Draft, Guests, Name, Pins, SecretsNamespace, Ssh, SshKey
+from boxwright.cli.hosts.draft import Draft, Ssh
 from boxwright.client.errors import BadRequest
 
 
 async def add(
-    call: Call,
-    name: Name,
+    draft: Draft,
     runs: Annotated[
         list[str] | None,
         typer.Option(
@@ -23,14 +20,8 @@ async def add(
     home: Annotated[str | None, typer.Option(metavar="DIR", help="TART_HOME, if not ~/.tart.")] = None,
     program: Annotated[str | None, typer.Option(metavar="PATH", help="Tart, if not in PATH.")] = None,
     ssh: Ssh = None,
-    ssh_key: SshKey = None,
-    pins: Pins = None,
-    guests: Guests = None,
-    secrets_namespace: SecretsNamespace = OPERATOR_NAMESPACE,
-    yes: Yes = False,
 ) -> None:
     """Add a Mac with Tart VMs."""
-    draft = Draft(call, name, ssh_key, pins, yes)
     settings: dict[str, Any] = {"runs": [_run(term) for term in runs or ()]}
     settings |= {field: value for field, value in (("home", home), ("program", program)) if value}
     if ssh:
@@ -38,7 +29,7 @@ async def add(
     draft.caveats.append("A running VM needs the Tart guest agent. A macOS guest's disk cannot grow.")
     if not runs:
         draft.caveats.append("Without --run, no VM is restarted.")
-    await draft.add("tart", settings, guests, secrets_namespace)
+    await draft.add("tart", settings)
 
 
 def _run(term: str) -> dict[str, list[str]]:
