@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from boxwright.api.reasons import STALLED
+from boxwright.api.reasons import RECONCILING, STALLED
+from boxwright.controller.selector import HostSelector
 from tests.rig import tools
 from tests.rig.cluster import Rejected
 from tests.rig.helm import CHART, Helm
@@ -107,11 +108,33 @@ def test_values_reach_the_pod(helm):
         ({"operator": {"shards": [EAST, EAST | {"name": "west"}]}}, "have the hostSelector"),
         ({"panel": {"allowedHosts": ["https://boxes.example.com"]}}, "allowedHosts"),
         ({"image": {"digest": "latest"}}, "digest"),
+        ({"image": {"repository": "registry.example.com:5000/boxwright:1.0"}}, "Put that in image.tag"),
     ],
 )
 def test_wrong_values_are_named(helm, values, named):
     with pytest.raises(Rejected, match=named):
         helm.render(**values)
+
+
+def test_a_registrys_port_is_not_taken_for_a_tag(helm):
+    image = {"repository": "registry.example.com:5000/boxwright", "tag": "1.0"}
+    (container,) = helm.render(image=image)["Deployment", "boxwright"]["spec"]["template"]["spec"][
+        "containers"
+    ]
+    assert container["image"] == "registry.example.com:5000/boxwright:1.0"
+
+
+def test_the_chart_takes_the_selectors_that_the_operator_takes(helm):
+    right = ["site", "! site", "site=", "a.io/site == b", "site!=a, tier notin (b, c),!old", "site in(a)"]
+    assert all(HostSelector(text).is_partial for text in right)
+    helm.render(
+        operator={"shards": [{"name": f"s{n}", "hostSelector": text} for n, text in enumerate(right)]}
+    )
+    for wrong in ("site: east", "site=a,", "site in (a", "site=a b"):
+        with pytest.raises(ValueError, match="label selector"):
+            HostSelector(wrong)
+        with pytest.raises(Rejected, match="is no label selector"):
+            helm.render(operator={"shards": [EAST | {"hostSelector": wrong}]})
 
 
 def test_the_rules_and_the_dashboard_are_shipped_unchanged(helm):
@@ -134,6 +157,11 @@ def test_each_alert_fires_when_it_should_and_not_before():
 @pytest.mark.parametrize("file", [ALERTS, DASHBOARD], ids=lambda path: path.name)
 def test_stalled_means_every_stalled_reason(file):
     assert set(re.search(r"InvalidSize[\w|]+", file.read_text())[0].split("|")) == STALLED
+
+
+def test_blocked_means_every_retried_reason_but_a_resize_under_way():
+    blocked = set(re.search(r"NoRoom[\w|]+", ALERTS.read_text())[0].split("|"))
+    assert blocked == RECONCILING - {"Resizing", "Restarting", "RestartQueued"}
 
 
 def test_the_dashboards_queries_are_promql(tmp_path):

@@ -50,10 +50,11 @@ groups:
         annotations:
           summary: Boxes are stalled as {{ $labels.reason }}, and need a change. Run kubectl get boxes -A -o wide.
 
+      # HostUnreachable too: calls for one guest can fail while its host answers probes.
       - alert: BoxwrightBoxesBlocked
         expr: |
           sum by (reason) (
-            boxwright_boxes{reason=~"NoRoom|MemoryInUse|GuestBusy|HostNotFound|ClassNotFound|GuestNotFound"}
+            boxwright_boxes{reason=~"NoRoom|MemoryInUse|GuestBusy|HostUnreachable|HostNotFound|ClassNotFound|GuestNotFound"}
           ) > 0
         for: 1h
         labels: {severity: warning}

@@ -16,6 +16,9 @@ helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" | trunc
 
 {{- define "boxwright.image" -}}
 {{- with .Values.image -}}
+{{- if and (contains ":" (base .repository)) (not .digest) -}}
+{{- fail (printf "image.repository, %q, ends in a tag. Put that in image.tag." .repository) -}}
+{{- end -}}
 {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
 {{- end }}
 {{- end }}

@@ -1,6 +1,9 @@
 {{- $operator := .Values.operator }}
 {{- $account := include "boxwright.name" . }}
 {{- $seen := dict }}
+{{- /* As the operator reads it. A pod with a wrong selector would only crash. */}}
+{{- $key := `[A-Za-z0-9][-A-Za-z0-9_./]*` }}
+{{- $term := printf `\s*(!\s*%s|%s(\s*(==?|!=)\s*[-A-Za-z0-9_.]*|\s+(in|notin)\s*\([-A-Za-z0-9_., ]+\))?)\s*` $key $key }}
 {{- range $shard := $operator.shards | default (list (dict)) }}
 {{- $name := $account }}
 {{- $selector := include "boxwright.selector" $ | fromYaml }}
@@ -12,6 +15,9 @@
 {{- fail (printf "Two of operator.shards have the %s %q. Give each its own." $field $value) }}
 {{- end }}
 {{- $_ := set $seen (print $field "/" $value) true }}
+{{- end }}
+{{- if not (regexMatch (printf "^%s(,%s)*$" $term $term) $shard.hostSelector) }}
+{{- fail (printf "The hostSelector %q is no label selector. Write it like site=a, site!=a, !site or site in (a,b)." $shard.hostSelector) }}
 {{- end }}
 {{- $name = print $account "-shard-" $shard.name }}
 {{- $_ := set $selector "boxwright.io/shard" $shard.name }}
