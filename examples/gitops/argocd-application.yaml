@@ -1,11 +1,24 @@
-# Applies the folder boxes/ of your copy of repository/.
+# Applies the folder boxes/ of your copy of repository/ to the namespace dev, which must exist.
+# The project keeps it there: under `default`, a commit to boxes/ could make a BoxHost.
+apiVersion: argoproj.io/v1alpha1
+kind: AppProject
+metadata:
+  name: boxes
+  namespace: argocd
+spec:
+  sourceRepos: [https://git.example.com/platform/boxes.git]
+  destinations:
+    - server: https://kubernetes.default.svc
+      namespace: dev
+  clusterResourceWhitelist: []
+---
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
   name: boxes
   namespace: argocd
 spec:
-  project: default
+  project: boxes
   source:
     repoURL: https://git.example.com/platform/boxes.git
     targetRevision: main
@@ -17,4 +30,4 @@ spec:
     automated:
       prune: true  # Deleting a Box leaves its guest alone.
       selfHeal: true
-    syncOptions: [ServerSideApply=true, CreateNamespace=true]
+    syncOptions: [ServerSideApply=true]
