@@ -114,9 +114,24 @@ def test_an_editor_and_the_operator_resize_and_restart_with_no_403(
         assert_fits(query, samples)
 
 
+def test_kinds_shows_the_classes_to_someone_who_may_not_list_hosts(idle_world, tmp_path):
+    world, cluster = idle_world, idle_world.cluster
+    host = world.host(docker={"url": f"unix://{tmp_path}/absent.sock"})
+    token = token_of(cluster, world.namespace, account_with(world, "boxwright-view"))
+    boxctl = Boxctl(env_as(cluster, token, world.namespace, tmp_path))
+
+    shown = boxctl("kinds")
+    assert re.search(r"^default +.*small: ", shown, re.MULTILINE)
+    assert re.search(r"^fine ", shown, re.MULTILINE)
+    assert "Hosts are left out, as you may not list BoxHosts." in shown
+    assert host not in shown
+
+
 @pytest.mark.usefixtures("audit")
 def test_the_operator_reaches_no_further_than_it_must(cluster):
     assert may(cluster, OPERATOR, "get", "secrets", OPERATOR_NAMESPACE)
+    # A shard passes over a refusal of this, so no other test would notice one.
+    assert may(cluster, OPERATOR, "get", "boxhosts")
     assert may(cluster, OPERATOR, "delete", "resizeplans", "default")
     assert may(cluster, OPERATOR, "delete", "guestlists", "default")
     for asked in [
