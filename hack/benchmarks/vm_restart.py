@@ -15,9 +15,9 @@ def measure(options):
         box.patch(allow_restart="always")
 
         def downtime(restart):
-            boots, asked = vm.boots(), time.perf_counter()
+            asked = time.perf_counter()
             restarting = threads.submit(restart)
-            wait_for(lambda: vm.boots() > boots, PATIENCE, 0.05)
+            wait_for(lambda: not vm.is_running, PATIENCE, 0.002)
             vm.wait_until_up()
             seconds = time.perf_counter() - asked
             restarting.result()
@@ -33,4 +33,4 @@ def measure(options):
             box.settles("AtSize", timeout=PATIENCE)
             theirs.append(downtime(by_script))
             time.sleep(2)
-        yield excess("A VM restart, from the request to its agent's answer", ours, "Script", theirs, most=1)
+        yield excess("A VM restart, from the request until its agent listens", ours, "Script", theirs, most=1)
