@@ -199,10 +199,6 @@ class Vm:
     def was_asked_to_shut_down(self):
         return bool(self.run("[ ! -e /run/shutdown-asked ] || echo yes"))
 
-    def hang_at_boot_with(self, *, cores):
-        """With that many cores QEMU starts, and the guest never answers or shuts down."""
-        self.run(f"echo {cores} >/var/lib/vm/hang-with-cores; sync")
-
     def start_only_with(self, *, memory):
         """With any other memory, QEMU itself exits with an error. Call it before `start` and `settings`."""
         backend = f"memory-backend-ram,id=ram,size={memory}"

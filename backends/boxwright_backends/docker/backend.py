@@ -1,5 +1,6 @@
 """The primitives, for Docker."""
 
+import asyncio
 import json
 import math
 import re
@@ -37,6 +38,7 @@ _INFO_SECONDS = 30
 _LONGEST_STOP = 600
 # A reading younger than the time that another would take is as fresh as any can be.
 _ONE_EXEC_SECONDS = 0.1
+_JUST_NOW_SECONDS = 0.005
 
 
 class DockerBackend(Backend):
@@ -49,6 +51,7 @@ class DockerBackend(Backend):
         self._quotas = quotas
         self.abilities = {**ABILITIES, Part.DISK: QUOTA} if quotas else ABILITIES
         self._info: tuple[float, Mapping[str, Any]] | None = None
+        self._just_inspected: dict[str, Container] = {}
         self._cgroups: dict[str, list[Path]] = {}
         # Where the cgroup is out of reach at rest, its last reading holds until the container
         # is started again or updated.
@@ -84,7 +87,7 @@ class DockerBackend(Backend):
         return await self._quotas.with_disk(guest, await self._container(guest.identity), search=True)
 
     async def measure(self, guest: Guest) -> Measurement:
-        container = await self._container(guest.identity)
+        container = await self._current(guest)
         if not container.is_up:
             raise NotAnswering("The container is not running.")
         reading = self._read_here(container) or await self._read_from_afar(container)
@@ -102,7 +105,8 @@ class DockerBackend(Backend):
         )
 
     async def set(self, guest: Guest, part: Part, amount: Amount) -> None:
-        container = await self._container(guest.identity)
+        container = await self._current(guest)
+        self._just_inspected.pop(container.id, None)
         if part is Part.DISK:
             await self._declared_quotas().set(container, amount)
         else:
@@ -132,7 +136,14 @@ class DockerBackend(Backend):
         return self._quotas
 
     async def _container(self, name: str) -> Container:
-        return await self._engine.call(lambda api: self._inspect(api, name))
+        container = await self._engine.call(lambda api: self._inspect(api, name))
+        self._just_inspected[container.id] = container
+        asyncio.get_running_loop().call_later(_JUST_NOW_SECONDS, self._just_inspected.pop, container.id, None)
+        return container
+
+    async def _current(self, guest: Guest) -> Container:
+        """A step is given a guest that was observed just before, and seldom needs to inspect it again."""
+        return self._just_inspected.get(guest.identity) or await self._container(guest.identity)
 
     def _inspect(self, api: APIClient, name: str) -> Container:
         return Container(api.inspect_container(name), self._engine_info(api))

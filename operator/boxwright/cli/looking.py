@@ -1,5 +1,6 @@
 """Commands that only read: list, status, kinds and doctor."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from typing import Annotated
 
@@ -26,6 +27,17 @@ async def list_boxes(
     everywhere: Annotated[bool, typer.Option("--all-namespaces", "-A")] = False,
 ) -> int:
     """List Boxes."""
+    # Side by side, so that the operator's answer adds little to the wait.
+    warning = asyncio.create_task(_warn_if_no_operator(call))
+    try:
+        await _list(call, selector, everywhere=everywhere)
+        return await warning
+    finally:
+        warning.cancel()
+        await asyncio.gather(warning, return_exceptions=True)
+
+
+async def _list(call: Call, selector: str, *, everywhere: bool) -> None:
     views = [view_of(box) for box in await call.session.boxes(selector, everywhere=everywhere)]
     headings = ["NAMESPACE", "NAME", "HOST", "STATE", "CORES", "MEMORY", "DISK", "REASON"]
     rows = [
@@ -35,7 +47,6 @@ async def list_boxes(
     first = 0 if everywhere else 1
     text = table(headings[first:], [row[first:] for row in rows])
     call.out.result(views, text if views else "There are no Boxes. `boxctl adopt HOST` makes some.")
-    return await _warn_if_no_operator(call)
 
 
 async def status(call: Call, name: BoxName) -> int:

@@ -76,7 +76,7 @@ class BoxPass:
         async with found.link.in_use():
             await self._writer.set_finalizer(present=found.plan.restarts)
             await self._publish(status.recording(found.box, record), found.reason, found.message)
-            context.probe_host(self._box.spec.host)
+            context.show_room(self._box.spec.host)
             return await self._execute(record, found.link, resume=False)
 
     async def _recover(self, record: Record) -> Again:

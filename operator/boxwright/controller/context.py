@@ -29,3 +29,4 @@ class Context:
     """Names this process in the records that it writes."""
     wake_box: Callable[[Key], None]
     probe_host: Callable[[str], None]
+    show_room: Callable[[str], None]

@@ -48,6 +48,8 @@ _RESIZE_GRACE_SECONDS = 20
 _STEP_GRACE_SECONDS = 30
 AUDIT_SECONDS = 60
 _PROBE_WITHIN = 0.5
+# A burst of resizes then costs its host one reading of room for its status, and not several a second.
+_SHOW_ROOM_WITHIN = 2
 
 
 class Job(NamedTuple):
@@ -91,6 +93,7 @@ class Controller:
             owner=f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}",
             wake_box=self._wake_box,
             probe_host=lambda name: self._queue.add_within(Job(HOSTS, ("", name)), _PROBE_WITHIN),
+            show_room=lambda name: self._queue.add_within(Job(HOSTS, ("", name)), _SHOW_ROOM_WITHIN),
         )
         self._passes: dict[Kind, Callable[[Key], Awaitable[Again | None]]] = {
             BOXES: self._pass_over_box,
@@ -206,7 +209,7 @@ class Controller:
         self._in_doubt.discard(key)
         box = self.store.boxes.get(key)
         if not (box and box.status.resize) and (host := self._context.ledger.release(key)):
-            self._context.probe_host(host)
+            self._context.show_room(host)
             for reason in (Reason.NO_ROOM, Reason.RESTART_QUEUED):
                 self._wake(
                     [each for each in self.store.boxes.under("reason", reason) if each.spec.host == host]
