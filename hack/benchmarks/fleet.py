@@ -76,9 +76,10 @@ def measure(options):
             fleet.grow_to(FEW)
             bench.wait_until_quiet(world.cluster)
             idle = fleet.edit_one()
-        with fleet.operator() as operator:
+        with fleet.operator():
             few = [fleet.resize_all() for _ in range(options.batches)]
             yield ratio(f"{FEW:,} Boxes at once", few, "A bare kopf operator", bare, most=3)
+        with fleet.operator() as operator:
             fleet.grow_to(options.boxes)
             large = [fleet.resize_all() for _ in range(options.batches)]
             yield ratio(f"{many} at once", large, f"{FEW:,} Boxes", few, most=1.2 * options.boxes / FEW)

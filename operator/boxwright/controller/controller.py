@@ -86,7 +86,7 @@ class Controller:
             links=links,
             rest=Rest(store, links),
             ledger=Ledger(),
-            events=Events(kube, clock),
+            events=Events(kube, clock, lambda: self._queue.depths[Urgency.EDIT] > WORKERS_A_HOST),
             tally=Tally(),
             fence=Fence(self._tenure, self._share),
             clock=clock,

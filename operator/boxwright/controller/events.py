@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from datetime import datetime
 
 from boxwright.api.box import Box, BoxStatus
 from boxwright.api.names import BOXES, EVENTS
@@ -29,6 +30,7 @@ _NORMAL = {
     Reason.SUSPENDED,
 }
 _MOST_WAITING = 50_000
+_PAUSE_WHILE_BUSY = 0.1
 _LONGEST_MESSAGE = 1024
 
 
@@ -49,18 +51,19 @@ def between(old: BoxStatus, new: BoxStatus) -> Iterator[tuple[str, str]]:
 
 
 class Events:
-    """Posted in the background and at best effort: no resize waits for one."""
+    """Posted in the background and at best effort: no resize waits for one, or for the API server's time."""
 
-    def __init__(self, kube: Kube, clock: Clock) -> None:
+    def __init__(self, kube: Kube, clock: Clock, edits_are_waiting: Callable[[], bool]) -> None:
+        self._edits_are_waiting = edits_are_waiting
         self._kube = kube
         self._clock = clock
-        self._waiting: asyncio.Queue[tuple[Key, str, str, str]] = asyncio.Queue(_MOST_WAITING)
+        self._waiting: asyncio.Queue[tuple[Key, str, datetime, str, str]] = asyncio.Queue(_MOST_WAITING)
 
     def tell(self, box: Box, reason: str, message: str) -> None:
         about = {"box": "/".join(box.key), "host": box.spec.host, "reason": reason}
         log.info("%s: %s: %s", about["box"], reason, " ".join(message.splitlines()), extra=about)
         if not self._waiting.full():
-            self._waiting.put_nowait((box.key, box.metadata.uid, reason, message))
+            self._waiting.put_nowait((box.key, box.metadata.uid, self._clock.now(), reason, message))
 
     async def post_for_ever(self) -> None:
         while True:
@@ -69,13 +72,15 @@ class Events:
             except ApiError as error:
                 log.warning("An Event was not posted. %s", error)
             self._waiting.task_done()
+            if self._edits_are_waiting():
+                await asyncio.sleep(_PAUSE_WHILE_BUSY)
 
     async def flush(self) -> None:
         await self._waiting.join()
 
-    async def _post(self, box: Key, uid: str, reason: str, message: str) -> None:
+    async def _post(self, box: Key, uid: str, when: datetime, reason: str, message: str) -> None:
         namespace, name = box
-        now = self._clock.now().strftime("%Y-%m-%dT%H:%M:%SZ")
+        now = when.strftime("%Y-%m-%dT%H:%M:%SZ")
         subject = {"apiVersion": BOXES.api_version, "kind": BOXES.name, "namespace": namespace, "name": name}
         event = {
             # As kubectl lists Events of the same second by name, the name rises with time.

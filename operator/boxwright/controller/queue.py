@@ -48,6 +48,7 @@ class WorkQueue(Generic[J]):
         self._is_open = False
         self._order = itertools.count()
         self._wanted: dict[J, Urgency] = {}
+        self.depths: Counter[Urgency] = Counter()
         self._lanes: defaultdict[Hashable, list[tuple[Urgency, int, J]]] = defaultdict(list)
         self._busy: Counter[Hashable] = Counter()
         self._resyncing: Counter[Hashable] = Counter()
@@ -57,18 +58,17 @@ class WorkQueue(Generic[J]):
         self._timers: dict[J, asyncio.TimerHandle] = {}
         self._backoff: dict[J, float] = {}
 
-    @property
-    def depths(self) -> Counter[Urgency]:
-        return Counter(self._wanted.values())
-
     def open(self) -> None:
         self._is_open = True
         for lane in list(self._lanes):
             self._fill(lane)
 
     def add(self, job: J, urgency: Urgency = Urgency.EDIT) -> None:
-        if job in self._wanted and self._wanted[job] <= urgency:
-            return
+        if job in self._wanted:
+            if self._wanted[job] <= urgency:
+                return
+            self.depths[self._wanted[job]] -= 1
+        self.depths[urgency] += 1
         self._wanted[job] = urgency
         if job not in self._running:
             self._line_up(job)
@@ -125,7 +125,7 @@ class WorkQueue(Generic[J]):
                 return
             heapq.heappop(waiting)
             if is_due:
-                del self._wanted[job]
+                self.depths[self._wanted.pop(job)] -= 1
                 if timer := self._timers.pop(job, None):
                     timer.cancel()
                 self._busy[lane] += 1
