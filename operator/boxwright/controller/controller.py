@@ -7,7 +7,6 @@ import socket
 import uuid
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -171,7 +170,7 @@ class Controller:
         return job if job.kind is HOSTS else self._host_of(job) or job
 
     async def _work(self, job: Job) -> Again:
-        if self._host_of(job) in self._share.others:
+        if self._share.others and self._host_of(job) in self._share.others:
             return await self._leave_to_others(job)
         try:
             self._tenure.check()
@@ -184,7 +183,7 @@ class Controller:
             return Again(backoff_up_to=5)
         if again is None:
             return Again()
-        return replace(again, within=min(again.within, self._resync * random.uniform(0.8, 1)))
+        return Again(min(again.within, self._resync * random.uniform(0.9, 1)), again.backoff_up_to)
 
     async def _leave_to_others(self, job: Job) -> Again:
         if job.kind is HOSTS:

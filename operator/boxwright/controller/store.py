@@ -1,5 +1,6 @@
 """The operator's copy of the cluster."""
 
+import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -22,6 +23,9 @@ log = logging.getLogger(__name__)
 
 R = TypeVar("R", bound=Resource)
 Key: TypeAlias = tuple[str, str]
+
+# Listing a large fleet is costly, so an audit takes its time; but a list expires after five minutes.
+_AUDIT_BATCH, _AUDITED_A_SECOND, _LONGEST_AUDIT_SECONDS = 500, 50, 200
 
 
 class Table(Generic[R]):
@@ -105,8 +109,11 @@ class Table(Generic[R]):
 
     async def audit(self, kube: Kube) -> None:
         """kopf reports no deletion that happened while its watch was broken."""
-        missing, newest = dict(self._objects), 0
+        missing, newest, count = dict(self._objects), 0, 0
+        pause = _AUDIT_BATCH * min(1 / _AUDITED_A_SECOND, _LONGEST_AUDIT_SECONDS / (len(missing) or 1))
         async for raw in kube.each(self.kind, selector=self.selector):
+            if (count := count + 1) % _AUDIT_BATCH == 0:
+                await asyncio.sleep(pause)
             missing.pop(_key(raw), None)
             newest = max(newest, int(raw["metadata"]["resourceVersion"]))
         self._overdue = min(self._newest_listed, newest)
