@@ -19,7 +19,7 @@ from boxwright_backends.sizes import spell_size
 Preset = Annotated[str | None, typer.Option("--size", metavar="PRESET", help="A preset of the Box's class.")]
 Cores = Annotated[str | None, typer.Option(metavar="N", help="Such as 4, 1.5 or 1500m.")]
 Memory = Annotated[str | None, typer.Option(metavar="SIZE", help="Such as 8Gi, 16g or 512m.")]
-Disk = Annotated[str | None, typer.Option(metavar="SIZE", help="Such as 40Gi. A disk only grows.")]
+Disk = Annotated[str | None, typer.Option(metavar="SIZE", help="Such as 40Gi. Only a quota can shrink.")]
 InGi = Annotated[float | None, typer.Option(metavar="GI", help="The same, as a number of Gi.")]
 Check = Annotated[bool, typer.Option("--check", help="Only show what would happen.")]
 Force = Annotated[bool, typer.Option("--force", help="Override threads' holds, and your own.")]

@@ -87,7 +87,7 @@ def up(
     resync: Resync = 60,
     listen: Annotated[
         str,
-        typer.Option(metavar="ADDRESS[:PORT]", help="An IP address of this machine that guests can reach."),
+        typer.Option(metavar="ADDRESS[:PORT]", help="An IPv4 address of this machine, for guests."),
     ] = "127.0.0.1",
     detach: Annotated[
         bool, typer.Option("--detach", "-d", help="Run in the background, until `boxctl down`.")

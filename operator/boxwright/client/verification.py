@@ -30,7 +30,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Trial:
-    """The disk is left out: it could not go back."""
+    """The disk is left out: most could not go back."""
 
     first: Size
     larger: Size

@@ -51,7 +51,8 @@ async def serve(kube: Kube, namespace: str | None, own_box: str | None) -> None:
             cores: Annotated[float | None, Field(description="The new number of cores.")] = None,
             memory_gib: Annotated[float | None, Field(description="The new memory, in GiB.")] = None,
             disk_gib: Annotated[
-                float | None, Field(description="The new disk size, in GiB. It can never shrink again.")
+                float | None,
+                Field(description="The new disk size, in GiB. Unless it is a quota, it cannot shrink again."),
             ] = None,
             restart: Annotated[
                 bool, Field(description="Allow a restart, which ends everything running in the box.")
