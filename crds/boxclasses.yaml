@@ -148,7 +148,7 @@ spec:
                         or unlimited to clear a cap'
                       rule: '!(type(self) == string && self.matches(''^[0-9]+([.][0-9]+)? ?[MmGgTt][Ii][Bb]?$''))
                         || !self.matches(''^[0.]+([^0-9.]|$)'')'
-                    description: Such as 40Gi or 1Ti. A disk only grows.
+                    description: Such as 40Gi or 1Ti. Only a quota can shrink.
                 type: object
                 default: {}
                 description: The least that a part may be changed to.
@@ -175,7 +175,7 @@ spec:
                     - *id005
                     - *id006
                     - *id007
-                    description: Such as 40Gi or 1Ti. A disk only grows.
+                    description: Such as 40Gi or 1Ti. Only a quota can shrink.
                 type: object
                 default: {}
                 description: The most that a part may be changed to. A part left out is limited by the host alone.

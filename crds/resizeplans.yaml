@@ -123,7 +123,7 @@ spec:
                             8Gi, or unlimited to clear a cap'
                           rule: '!(type(self) == string && self.matches(''^[0-9]+([.][0-9]+)? ?[MmGgTt][Ii][Bb]?$''))
                             || !self.matches(''^[0.]+([^0-9.]|$)'')'
-                        description: Such as 40Gi or 1Ti. A disk only grows.
+                        description: Such as 40Gi or 1Ti. Only a quota can shrink.
                       preset:
                         maxLength: 63
                         pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]*$

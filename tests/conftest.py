@@ -23,6 +23,19 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# These begin first, so that no process is left with minutes of work when the others are done.
+_LONGEST = [
+    "test_failures.py",
+    "test_vm_restarts.py",
+    "test_image.py",
+    "test_conformance.py",
+    "test_first_steps.py",
+]
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in _LONGEST)
+
 
 @pytest.fixture(autouse=True, scope="session")
 def _nothing_ambient():

@@ -132,4 +132,4 @@ def test_the_example_is_valid():
 )
 async def test_host_add_refuses_a_system_for_no_machine_or_two_for_one(systems, saying):
     with pytest.raises(BadRequest, match=saying):
-        await pool_command.add(None, "lab", ["mini=me@127.0.0.1"], **systems)
+        await pool_command.add(None, ["mini=me@127.0.0.1"], **systems)

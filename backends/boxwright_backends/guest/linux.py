@@ -13,13 +13,12 @@ from boxwright_backends.guest.linux_layout import (
     only_disk_size,
     partitions_in,
 )
-from boxwright_backends.guest.system import GuestSystem, Inside, complaint, run_shutdown
+from boxwright_backends.guest.system import MOST_MBR, GuestSystem, Inside, complaint, run_shutdown
 from boxwright_backends.shell.runner import Completed, Runner
-from boxwright_backends.sizes import CORE, KI, MI, TI, Part, round_down, spell
+from boxwright_backends.sizes import CORE, KI, MI, Part, round_down, spell
 
 NEW_SIZE_SECONDS = 30
 _GROW_SECONDS = 600
-_MOST_MBR = 2 * TI
 # growpart leaves gains under 1Mi alone, and keeps room for alignment and GPT's second table.
 _UNUSABLE_END = 3 * MI
 
@@ -51,7 +50,7 @@ class LinuxSystem(GuestSystem):
                 layout = growable_layout(survey)
         except Refused as refusal:
             return str(refusal)
-        if layout.partitions and disk > _MOST_MBR:
+        if layout.partitions and disk > MOST_MBR:
             table = await self._do(
                 "read its partition table", linux_scripts.RUN, "sfdisk", "--dump", f"/dev/{layout.disk}"
             )

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from boxwright_backends.contract import BackendError, NotAnswering, Unreachable
 from boxwright_backends.shell.runner import Completed, Runner
+from boxwright_backends.sizes import TI
+
+MOST_MBR = 2 * TI
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,12 +6,12 @@ from typing import Any
 
 from boxwright_backends.contract import Refused
 from boxwright_backends.guest import windows_scripts as scripts
-from boxwright_backends.sizes import GI, MI, TI, round_down, round_up
+from boxwright_backends.guest.system import MOST_MBR
+from boxwright_backends.sizes import GI, MI, round_down, round_up
 
 # Alignment and the partition table's backup leave this much unused at most.
 _SLACK = 4 * MI
 _LEAST_RECOVERY = GI
-_MOST_MBR = 2 * TI
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Layout:
         return None
 
     def why_too_large(self, disk: int) -> str | None:
-        if self.is_mbr and disk > _MOST_MBR:
+        if self.is_mbr and disk > MOST_MBR:
             return "An MBR disk cannot use more than 2Ti. Convert it with mbr2gpt in the guest."
         return None
 
@@ -130,7 +130,7 @@ class Layout:
 
     def _new_offset(self, old_offset: int, old_size: int) -> int:
         """Updates to Windows RE need room, so the partition is enlarged where C: still gains."""
-        end = min(self.disk, _MOST_MBR) if self.is_mbr else self.disk
+        end = min(self.disk, MOST_MBR) if self.is_mbr else self.disk
         roomy = int(round_down(end - MI - max(old_size, _LEAST_RECOVERY), MI))
         return roomy if roomy - old_offset > _SLACK else int(round_down(end - MI - old_size, MI))
 

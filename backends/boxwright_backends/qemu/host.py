@@ -11,7 +11,7 @@ from boxwright_backends.contract import BackendError, GuestNotFound
 from boxwright_backends.qemu import host_scripts
 from boxwright_backends.qemu.settings import NAME, QemuSettings
 from boxwright_backends.qemu.size_file import SizeFile
-from boxwright_backends.shell.description import DESCRIBE_HOST
+from boxwright_backends.shell.description import DESCRIBE_HOST, by_key
 from boxwright_backends.shell.runner import Shell
 from boxwright_backends.sizes import CORE, KI
 
@@ -87,7 +87,7 @@ class Host:
         self._shell = shell
 
     async def hardware(self) -> Hardware:
-        said = _by_key(await self._script("describe itself", DESCRIBE_HOST))
+        said = by_key(await self._script("describe itself", DESCRIBE_HOST))
         try:
             name = said["name"]
             return Hardware(name, said["id"] or name, int(said["cores"]) * CORE, int(said["memory"]))
@@ -103,7 +103,7 @@ class Host:
 
     async def traces(self, vm: Places) -> Traces:
         paths = (vm.disk, vm.size_file, vm.qmp_socket, vm.pid_file, vm.saved_memory)
-        said = _by_key(await self._script(f"look at the VM {vm.name}", host_scripts.LOOK, *paths))
+        said = by_key(await self._script(f"look at the VM {vm.name}", host_scripts.LOOK, *paths))
         if "disk" not in said:
             raise GuestNotFound(f"The host has no VM {vm.name!r}: {vm.disk} is missing, or out of reach.")
         if not (space := _SPACE.fullmatch(said.get("space", ""))):
@@ -120,7 +120,7 @@ class Host:
 
     async def access(self, vm: Places) -> Access:
         paths = (vm.disk, vm.size_file, *vm.start[:1])
-        said = _by_key(await self._script("check permissions", host_scripts.CHECK_ACCESS, *paths))
+        said = by_key(await self._script("check permissions", host_scripts.CHECK_ACCESS, *paths))
         return Access("disk" in said, "size" in said, "start" in said)
 
     async def write_size_file(self, vm: Places, content: bytes) -> None:
@@ -148,10 +148,6 @@ class Host:
             said = " ".join((done.stderr or done.stdout).split())[-500:].rstrip(".")
             raise BackendError(f"The host could not {purpose}: {said or f'exit status {done.code}'}.")
         return done.stdout
-
-
-def _by_key(output: str) -> dict[str, str]:
-    return {key: value for key, _, value in (line.partition(" ") for line in output.splitlines())}
 
 
 def _qemu_process(listed: str, vm: Places) -> Process | None:

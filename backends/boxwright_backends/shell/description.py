@@ -12,3 +12,7 @@ else
   echo "id $(cat /etc/machine-id 2>/dev/null)"
 fi
 """
+
+
+def by_key(output: str) -> dict[str, str]:
+    return {key: value for key, _, value in (line.partition(" ") for line in output.splitlines())}

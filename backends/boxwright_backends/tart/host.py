@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from boxwright_backends.contract import BackendError, GuestNotFound
 from boxwright_backends.guest.system import complaint
+from boxwright_backends.shell.description import by_key
 from boxwright_backends.shell.runner import Completed, Shell
 from boxwright_backends.sizes import CORE, KI, Part
 from boxwright_backends.tart import host_scripts
@@ -42,7 +43,7 @@ class Host:
         self._shell = shell
 
     async def hardware(self) -> Hardware:
-        said = _by_key(await self._do("run Tart and describe itself", host_scripts.DESCRIBE_HOST))
+        said = by_key(await self._do("run Tart and describe itself", host_scripts.DESCRIBE_HOST))
         if not (space := _SPACE.fullmatch(said.get("space", ""))):
             raise BackendError(f"The host has no folder {self._home}. Correct spec.tart.home.")
         try:
@@ -97,7 +98,7 @@ class Host:
 
     async def check_start(self, vm: Vm, paths: Sequence[str]) -> StartCheck:
         pid = vm.process.pid if vm.process else "none"
-        said = _by_key(await self._do("check that the VM would start", host_scripts.CHECK_START, pid, *paths))
+        said = by_key(await self._do("check that the VM would start", host_scripts.CHECK_START, pid, *paths))
         return StartCheck("locked" in said, said.get("job"), said.get("missing"))
 
     async def launch(self, vm: Vm, flags: Sequence[str]) -> str:
@@ -108,7 +109,7 @@ class Host:
 
     async def last_words(self, vm: Vm, pid: str) -> str | None:
         """The end of the log of a launch, or None while its process lives."""
-        return _by_key(await self._do("follow the start", host_scripts.LAST_WORDS, vm.name, pid)).get("ended")
+        return by_key(await self._do("follow the start", host_scripts.LAST_WORDS, vm.name, pid)).get("ended")
 
     async def tart(self, *arguments: str, stdin: str = "", timeout: float = 30) -> Completed:
         return await self._shell.run(
@@ -137,7 +138,3 @@ class Host:
 
     def _command(self, script: str, arguments: Sequence[str]) -> list[str]:
         return ["sh", "-c", script, "sh", self._settings.program, self._settings.home or "", *arguments]
-
-
-def _by_key(output: str) -> dict[str, str]:
-    return {key: value for key, _, value in (line.partition(" ") for line in output.splitlines())}

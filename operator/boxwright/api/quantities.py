@@ -86,7 +86,7 @@ class Preset(Model):
 
 class WrittenSize(Preset):
     disk: Bytes | None = None
-    """Such as 40Gi or 1Ti. A disk only grows."""
+    """Such as 40Gi or 1Ti. Only a quota can shrink."""
 
 
 class ShownSize(Model):

@@ -53,5 +53,7 @@ async def add(
         "its cores and memory need a restart."
     )
     if not nodes:
-        draft.caveats.append("Without SSH to the nodes (--node), a running container's memory cannot shrink.")
+        draft.caveats.append(
+            "Without SSH to the nodes (--node), a running container's memory cannot shrink live."
+        )
     await draft.add("proxmox", settings)
