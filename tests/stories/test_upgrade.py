@@ -34,8 +34,9 @@ def test_a_restart_that_the_first_release_began_is_ended(world, lab, imaginary):
     vm = imaginary.add("vm", LIVE_DISK)
     vm.state = State.STOPPED
     box = world.adopt(lab, "vm")
-    world.cluster.patch(
-        "boxes", world.namespace, f"{box.name}/status", {"status": {"resize": RESTART_IN_FLIGHT}}
-    )
+    restarting = box.status["conditions"][0] | {"reason": "Restarting", "message": "Restarting."}
+    conditions = [restarting | {"status": "False"}, restarting | {"type": "Reconciling"}]
+    status = {"resize": RESTART_IN_FLIGHT, "conditions": conditions}
+    world.cluster.patch("boxes", world.namespace, f"{box.name}/status", {"status": status})
     assert "interrupted" in box.has_history("Done")["message"]
     assert (vm.state, vm.size[Part.MEMORY]) == (State.RUNNING, 8 * GI)
