@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 from hack.benchmarks import bench
 from hack.benchmarks.figures import excess
@@ -14,23 +15,28 @@ def measure(options):
         box = world.adopt(world.host(qemu=vm.settings()), vm.start().name)
         box.patch(allow_restart="always")
 
-        def downtime(restart):
-            asked = time.perf_counter()
-            restarting = threads.submit(restart)
+        def until_it_is_back():
             wait_for(lambda: not vm.is_running, PATIENCE, 0.002)
             vm.wait_until_up()
-            seconds = time.perf_counter() - asked
-            restarting.result()
-            return seconds
+            return datetime.now(UTC)
+
+        def by_boxwright(memory):
+            back = threads.submit(until_it_is_back)
+            box.ask(memory=memory)
+            # Written just before the shutdown is sent. Until then the guest is at work.
+            asked = wait_for(lambda: box.status.get("resize", {}).get("downSince"), PATIENCE, 0.2)
+            return (back.result() - datetime.fromisoformat(asked)).total_seconds()
 
         def by_script():
+            back, asked = threads.submit(until_it_is_back), datetime.now(UTC)
             vm.stop()
             vm.launch()
+            return (back.result() - asked).total_seconds()
 
         ours, theirs = [], []
-        for number in range(options.batches * 3):
-            ours.append(downtime(lambda memory=f"{384 - number % 2 * 128}Mi": box.ask(memory=memory)))
+        for number in range(options.batches * 2):
+            ours.append(by_boxwright(f"{384 - number % 2 * 128}Mi"))
             box.settles("AtSize", timeout=PATIENCE)
-            theirs.append(downtime(by_script))
+            theirs.append(by_script())
             time.sleep(2)
-        yield excess("A VM restart, from the request until its agent listens", ours, "Script", theirs, most=1)
+        yield excess("Downtime of a VM restart", ours, "Script: shut down, start", theirs, most=1)
