@@ -489,6 +489,7 @@ spec:
                 type: boolean
                 description: 'Internal: the disk has grown, or may have, and its file system has yet to follow.'
             type: object
+            x-kubernetes-map-type: atomic
             default:
               observedGeneration: -1
             description: What the operator last saw and did.

@@ -82,6 +82,9 @@ class BoxSpec(Model):
 
 
 class BoxStatus(Model):
+    # Only the operator writes it, and whole. Tracking an owner for each field would slow every write.
+    model_config = ConfigDict(json_schema_extra={"x-kubernetes-map-type": "atomic"})
+
     observed_generation: int = -1
     """The generation last judged by the operator; -1 until it has seen one."""
     state: State | None = None
