@@ -22,8 +22,9 @@ _RESYNC = 60
 
 
 class Fleet:
-    def __init__(self, world):
+    def __init__(self, world, is_done=bench.is_ready):
         self.world = world
+        self._is_done = is_done
         self.names = []
         self.hang = world.cluster.plane.folder / "hangs"
         urls = [f"unix://{self.hang}", *["unix:///instant"] * (HOSTS - 1)]
@@ -42,20 +43,19 @@ class Fleet:
         finally:
             server.stop()
 
-    def grow_to(self, count, is_done=bench.is_ready):
+    def grow_to(self, count):
         def create(kube, name):
             host = self._hosts[int(name.removeprefix("box-")) % HOSTS]
             spec = {"host": host, "className": "fine", "size": {"memory": f"{self._memory}Mi"}}
             return kube.create(BOXES, self.world.namespace, {"metadata": {"name": name}, "spec": spec})
 
         names = [f"box-{number}" for number in range(len(self.names), count)]
-        bench.for_all(self.world, names, create, is_done)
+        bench.for_all(self.world, names, create, self._is_done)
         self.names += names
 
-    def resize_all(self, is_done=bench.is_ready):
-        bench.wait_until_quiet(self.world.cluster)
+    def resize_all(self):
         self._memory += 1
-        return bench.resize_all(self.world, self.names, {"memory": f"{self._memory}Mi"}, is_done)
+        return bench.resize_all(self.world, self.names, {"memory": f"{self._memory}Mi"}, self._is_done)
 
     def edit_one(self):
         """The seconds of each edit. The Box ends as it began."""
@@ -67,21 +67,19 @@ class Fleet:
 
 
 def measure(options):
-    with bench.new_world() as world, (fleet := Fleet(world)).operator("bare_operator"):
-        fleet.grow_to(FEW, _is_noted)
-        bare = [fleet.resize_all(_is_noted) for _ in range(options.batches)]
+    with _fleet_of_few() as ours, _fleet_of_few("bare_operator", _is_noted) as theirs:
+        few, bare = _in_turns(ours, theirs, options.batches)
+        yield ratio(f"{FEW:,} Boxes at once", few, "A bare kopf operator", bare, most=3)
     with bench.new_world() as world:
         fleet, many = Fleet(world), f"{options.boxes:,} Boxes"
         with fleet.operator(resync=3600):
             fleet.grow_to(FEW)
             bench.wait_until_quiet(world.cluster)
             idle = fleet.edit_one()
-        with fleet.operator():
-            few = [fleet.resize_all() for _ in range(options.batches)]
-            yield ratio(f"{FEW:,} Boxes at once", few, "A bare kopf operator", bare, most=3)
         with fleet.operator() as operator:
             fleet.grow_to(options.boxes)
-            large = [fleet.resize_all() for _ in range(options.batches)]
+            with _fleet_of_few() as small:
+                large, few = _in_turns(fleet, small, options.batches)
             yield ratio(f"{many} at once", large, f"{FEW:,} Boxes", few, most=1.2 * options.boxes / FEW)
             bench.wait_until_quiet(world.cluster)
             peak, writes = _peak_memory(operator), _api_writes_from_now(world)
@@ -99,6 +97,23 @@ def measure(options):
             fleet.hang.touch()
             work = f"The same, while a host with {options.boxes // HOSTS:,} of them hangs"
             yield ratio(work, fleet.edit_one(), "Idle", idle, most=2)
+
+
+@contextmanager
+def _fleet_of_few(module="instant_operator", is_done=bench.is_ready):
+    with bench.new_world() as world, (fleet := Fleet(world, is_done)).operator(module):
+        fleet.grow_to(FEW)
+        yield fleet
+
+
+def _in_turns(first, second, batches):
+    """The times of each. A shared machine's speed wanders, and must fall on both alike."""
+    times = {first: [], second: []}
+    for fleet in [first, second] * batches:
+        for each in times:
+            bench.wait_until_quiet(each.world.cluster)
+        times[fleet].append(fleet.resize_all())
+    return times.values()
 
 
 def _api_writes_from_now(world):
