@@ -3,8 +3,9 @@
 import asyncio
 import ssl
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -78,7 +79,8 @@ class Engine:
         def run(api: APIClient) -> str:
             started = api.exec_create(container, command, tty=True)["Id"]
             # The SDK's own exec_start has no timeout, and reads whatever the guest sends.
-            with _post(api, f"exec/{started}/start", {"Tty": True}) as answer:
+            answer = _post(api, f"exec/{started}/start", {"Tty": True})
+            with _next_connection(api) if self._tls else nullcontext(), answer:
                 return answer.raw.read(_MOST_OUTPUT).decode(errors="replace")
 
         return await self.call(run)
@@ -126,6 +128,15 @@ def _post(
     except requests.HTTPError as error:
         docker.errors.create_api_error_from_http_exception(error)
     return answer
+
+
+@contextmanager
+def _next_connection(api: APIClient) -> Iterator[None]:
+    """A command uses up its connection, so the next call's TLS handshake is made while it runs."""
+    with api.get(f"{api.base_url}/_ping", timeout=TIMEOUT, stream=True) as pong:
+        yield
+        # Only now, as the pool hands out the connection that came back last.
+        pong.raw.drain_conn()
 
 
 def _answered(error: docker.errors.APIError, *, connected: bool) -> BackendError:
