@@ -142,5 +142,4 @@ def test_calls_a_resize(world, pve, pve_host, kind, size, most):
     box.ask(**size)
     box.has_history("Done")
     polls = pve.called("/tasks/UPID|exec-status")
-    print(f"{len(pve.calls) - len(polls)} calls and {len(polls)} polls")
     assert len(pve.calls) - len(polls) <= most
