@@ -79,8 +79,10 @@ class Engine:
         def run(api: APIClient) -> str:
             started = api.exec_create(container, command, tty=True)["Id"]
             # The SDK's own exec_start has no timeout, and reads whatever the guest sends.
-            answer = _post(api, f"exec/{started}/start", {"Tty": True})
-            with _next_connection(api) if self._tls else nullcontext(), answer:
+            with (
+                _post(api, f"exec/{started}/start", {"Tty": True}) as answer,
+                _next_connection(api, answer) if self._tls else nullcontext(),
+            ):
                 return answer.raw.read(_MOST_OUTPUT).decode(errors="replace")
 
         return await self.call(run)
@@ -131,11 +133,12 @@ def _post(
 
 
 @contextmanager
-def _next_connection(api: APIClient) -> Iterator[None]:
+def _next_connection(api: APIClient, command: requests.Response) -> Iterator[None]:
     """A command uses up its connection, so the next call's TLS handshake is made while it runs."""
     with api.get(f"{api.base_url}/_ping", timeout=TIMEOUT, stream=True) as pong:
         yield
-        # Only now, as the pool hands out the connection that came back last.
+        # In this order, as the pool hands out the connection that came back last.
+        command.close()
         pong.raw.drain_conn()
 
 
