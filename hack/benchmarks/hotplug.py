@@ -20,6 +20,8 @@ _ONE_CORE = [("Plug a core", {"cores": 2}), ("Unplug a core", {"cores": 1})]
 _BOTH = [("Plug both", _LARGE), ("Unplug both", _SMALL)]
 # Not timed. They have QEMU translate the programs that are about to run.
 _WARM_UP = [(None, size) for _, size in _MEMORY]
+# After a resize the operator reads its host's room, which must fall into neither's next turn.
+_ROOM_SHOWN_SECONDS = 1.3
 _SCRIPT = "Script: plug, online, read back"
 _ONLINE = {
     "cores": "cd /sys/devices/system/cpu; until [ -e cpu1/online ]; do sleep 0.01; done; echo 1 >cpu1/online",
@@ -65,6 +67,7 @@ def measure(options):
                         pauses[vm].append(_longest_pause(vm, change, size))
                     else:
                         times[work, vm].append(timed(change, size))
+                time.sleep(_ROOM_SHOWN_SECONDS)
         for work in dict.fromkeys(work for work, _ in times if work):
             most = 1.5 if work.startswith("Plug") else None
             yield ratio(work, times[work, ours], _SCRIPT, times[work, theirs], most=most)

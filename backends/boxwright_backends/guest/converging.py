@@ -1,8 +1,10 @@
 """Bringing a running VM's cores or memory to a size, from whatever state an earlier try left."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
 
 from boxwright_backends.contract import Declined
+from boxwright_backends.gathering import both
 from boxwright_backends.guest.hotplug import GuestHotplug
 from boxwright_backends.guest.inside import Inside
 from boxwright_backends.polling import poll_closely
@@ -32,12 +34,23 @@ class Plug(ABC):
         """
 
 
-async def converge(plug: Plug, hotplug: GuestHotplug, amount: int) -> Inside:
+async def _nothing() -> None:
+    pass
+
+
+async def converge(
+    plug: Plug, hotplug: GuestHotplug, amount: int, store: Callable[[], Awaitable[None]] = _nothing
+) -> Inside:
     """End with `amount` given and all of it online, and return the guest's own reading of that.
 
-    The caller then stores it for the next start. On `Declined` the host asks for nothing more, and the
-    guest has online whatever it still has.
+    `store` keeps it for the next start, and runs once the host gives it, while the guest brings it online.
+    On `Declined` the host asks for nothing more, and the guest has online whatever it still has.
     """
+
+    async def finish() -> Inside:
+        inside, _ = await both(hotplug.bring_online(plug.part, amount), store())
+        return inside
+
     given, inside = await plug.read(), None
     try:
         if amount < given and not plug.frees_by_itself:
@@ -46,12 +59,12 @@ async def converge(plug: Plug, hotplug: GuestHotplug, amount: int) -> Inside:
         await plug.request(amount)
         if amount >= given:
             # First, because virtio-mem stalls while what it has added is offline.
-            inside = await hotplug.bring_online(plug.part, amount)
+            inside = await finish()
         await _wait_for(plug, amount)
     except Declined:
         await _settle(plug, hotplug, min(given, amount))
         raise
-    return inside or await hotplug.bring_online(plug.part, amount)
+    return inside or await finish()
 
 
 async def _wait_for(plug: Plug, amount: int) -> None:

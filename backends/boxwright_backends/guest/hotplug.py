@@ -6,7 +6,7 @@ from typing import Self
 from boxwright_backends.contract import Refused
 from boxwright_backends.guest.inside import Inside
 from boxwright_backends.shell.runner import Runner
-from boxwright_backends.sizes import UNLIMITED, Amount, Part
+from boxwright_backends.sizes import UNLIMITED, Amount, Part, Size
 
 _UNSUPPORTED = "The guest's system has no hot-plug."
 
@@ -22,6 +22,8 @@ class HotplugSupport:
     why_no_virtio_mem: str | None = _UNSUPPORTED
     most_cores: Amount = UNLIMITED
     """How many it made room for when it booted."""
+    tells_of_memory: bool = True
+    """False if it was asked only about cores."""
     memory_block: int = 0
     """The unit in which it brings memory online."""
     removable_memory: int = 0
@@ -49,6 +51,10 @@ class GuestHotplug:
     async def read_support(self) -> HotplugSupport:
         """Ask the guest, changing nothing."""
         return HotplugSupport()
+
+    async def read_support_for(self, wanted: Size) -> HotplugSupport:
+        """Like `read_support`, but it may leave out memory if that is not to change."""
+        return await self.read_support()
 
     async def bring_online(self, part: Part, amount: int) -> Inside:
         """Wait for the guest to find this much, bring it all online, and read what it then has.

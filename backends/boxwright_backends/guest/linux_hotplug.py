@@ -10,7 +10,7 @@ from boxwright_backends.guest.inside import Inside
 from boxwright_backends.guest.linux_report import Report
 from boxwright_backends.shell.description import by_key
 from boxwright_backends.shell.runner import Completed, TimedOut, parsing
-from boxwright_backends.sizes import CORE, Part, format_both, format_for_people
+from boxwright_backends.sizes import CORE, Part, Size, format_both, format_for_people
 
 FIND_SECONDS = 20
 """How long the guest may go without bringing any more online."""
@@ -37,17 +37,10 @@ _ONLINING_NOTE = (
 
 class LinuxHotplug(GuestHotplug):
     async def read_support(self) -> HotplugSupport:
-        lines = by_key((await self._run("describe its hot-plug", scripts.READ_SUPPORT, timeout=30)).stdout)
-        if "may-write" not in lines:
-            return HotplugSupport.none(_MAY_NOT_WRITE)
-        why_no_cores = None if "cpu-hotplug" in lines else _NO_CPU_HOTPLUG
-        with parsing(_NOT_LINUX):
-            return replace(
-                _memory_support(lines),
-                why_no_more_cores=why_no_cores,
-                why_no_fewer_cores=why_no_cores,
-                most_cores=(int(lines["last-cpu"]) + 1) * CORE,
-            )
+        return await self._read_support(only_cores=False)
+
+    async def read_support_for(self, wanted: Size) -> HotplugSupport:
+        return await self._read_support(only_cores=wanted.keys() == {Part.CORES})
 
     async def bring_online(self, part: Part, amount: int) -> Inside:
         purpose = f"bring its {part} online"
@@ -76,6 +69,19 @@ class LinuxHotplug(GuestHotplug):
             raise Declined(
                 f"The guest could not free its {part} above {format_for_people(part, amount)}. "
                 "Its kernel's log may say why."
+            )
+
+    async def _read_support(self, *, only_cores: bool) -> HotplugSupport:
+        done = await self._run("describe its hot-plug", scripts.READ_SUPPORT, "y" * only_cores, timeout=30)
+        if "may-write" not in (lines := by_key(done.stdout)):
+            return HotplugSupport.none(_MAY_NOT_WRITE)
+        why_no_cores = None if "cpu-hotplug" in lines else _NO_CPU_HOTPLUG
+        with parsing(_NOT_LINUX):
+            return replace(
+                HotplugSupport(tells_of_memory=False) if only_cores else _memory_support(lines),
+                why_no_more_cores=why_no_cores,
+                why_no_fewer_cores=why_no_cores,
+                most_cores=(int(lines["last-cpu"]) + 1) * CORE,
             )
 
     async def _run(

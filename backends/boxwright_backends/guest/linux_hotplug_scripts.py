@@ -1,6 +1,6 @@
 """What runs inside a Linux guest for hot-plug: POSIX sh, one round trip each. Lines are KEY VALUE."""
 
-from boxwright_backends.guest.linux_scripts import REPORT_SIZE
+from boxwright_backends.guest.linux_scripts import REPORT_SIZE, SAYING
 
 RULE = "/etc/udev/rules.d/80-boxwright-memory.rules"
 RULE_SCRIPT = "/etc/udev/boxwright-online-memory"
@@ -43,14 +43,16 @@ scan_blocks() {
   done
 }
 online_blocks() {
+  refused=0
   for block in $offline; do
     if [ $((kernel * 4)) -lt "$1" ]; then
       way=online_kernel kernel=$((kernel + 1))
     else
       way=online_movable
     fi
-    echo "${own_way:-$way}" >"$block/state"
+    echo "${own_way:-$way}" >"$block/state" || refused=1
   done
+  return $refused
 }
 """
 
@@ -73,7 +75,7 @@ find_policy() {{
 
 AT_BOOT = f"""# Brings plugged memory online. {RULE} runs it.
 {_BLOCKS}
-cd /sys/devices/system/memory && scan_blocks && online_blocks "$found"
+cd /sys/devices/system/memory && scan_blocks && online_blocks "$found" || :
 """
 
 RULE_TEXT = (
@@ -81,28 +83,30 @@ RULE_TEXT = (
     f'SUBSYSTEM=="memory", ACTION=="add", ATTR{{state}}=="offline", RUN+="/bin/sh {RULE_SCRIPT}"\n'
 )
 
-READ_SUPPORT = f"""{_PRELUDE}{_BLOCKS}{_POLICY}
+# Argument: anything but "", to leave out memory.
+READ_SUPPORT = f"""{_PRELUDE}{SAYING}{_BLOCKS}{_POLICY}
 cd /sys/devices/system/cpu || exit
-[ ! -w uevent ] || echo may-write
-[ ! -d hotplug ] || echo cpu-hotplug
-read -r possible <possible && echo "last-cpu ${{possible##*[-,]}}"
+[ ! -w uevent ] || say may-write
+[ ! -d hotplug ] || say cpu-hotplug
+read -r possible <possible && say "last-cpu ${{possible##*[-,]}}"
+[ -z "${{1-}}" ] || exit 0
 cd /sys/devices/system/memory 2>/dev/null && read -r block_size <block_size_bytes || exit 0
 scan_blocks
 find_policy
-echo "blocks $((0x$block_size)) $found $kernel $top"
-echo "policy $policy"
-[ ! -w {RULE.rpartition("/")[0]} ] || echo may-write-rule
-[ ! -d /sys/firmware/acpi/hotplug/memory ] || echo modules
+say "blocks $((0x$block_size)) $found $kernel $top"
+say "policy $policy"
+[ ! -w {RULE.rpartition("/")[0]} ] || say may-write-rule
+[ ! -d /sys/firmware/acpi/hotplug/memory ] || say modules
 for device in /sys/bus/virtio/devices/*; do
   [ -e "$device" ] && read -r kind <"$device/device" && [ "$kind" = 0x0018 ] || continue
-  [ ! -e "$device/driver" ] || echo virtio-mem
+  [ ! -e "$device/driver" ] || say virtio-mem
   exit 0
 done
-if [ -d /sys/bus/virtio/drivers/virtio_mem ] || modprobe -nq virtio_mem 2>/dev/null; then echo virtio-mem; fi
+if [ -d /sys/bus/virtio/drivers/virtio_mem ] || modprobe -nq virtio_mem 2>/dev/null; then say virtio-mem; fi
 """
 
 # Arguments: COUNT SECONDS. The first CPU may have no such file, as it cannot go offline.
-ONLINE_CORES = f"""{_PRELUDE}{_TURNS}{_WAITING}
+ONLINE_CORES = f"""{_PRELUDE}{SAYING}{_TURNS}{_WAITING}
 wanted=$1 seconds=$2
 cd /sys/devices/system/cpu || exit
 while keep_turn; do
@@ -119,7 +123,7 @@ done
 
 # Arguments: BYTES SECONDS RULE_TEXT AT_BOOT. virtio-mem adds no more while 1Gi of it is offline, so
 # blocks are brought online as they come.
-ONLINE_MEMORY = f"""{_PRELUDE}{_TURNS}{_WAITING}{_BLOCKS}{_POLICY}
+ONLINE_MEMORY = f"""{_PRELUDE}{SAYING}{_TURNS}{_WAITING}{_BLOCKS}{_POLICY}
 seconds=$2
 cd /sys/devices/system/memory && read -r block_size <block_size_bytes || exit
 wanted=$((($1 + 0x$block_size - 1) / 0x$block_size))
@@ -133,7 +137,7 @@ while keep_turn; do
     policy=ours
   fi
   keep_waiting $online || {{ echo "online $((online * 0x$block_size))"; exit {DECLINED}; }}
-  online_blocks $((found > wanted ? found : wanted))
+  online_blocks $((found > wanted ? found : wanted)) && [ $found -ge $wanted ] && break
 done
 {REPORT_SIZE}"""
 

@@ -20,7 +20,7 @@ disks_under() {
   if [ -e dm ] || [ -e md ]; then
     for below in "$PWD"/slaves/*; do disks_under "$below"; done
   else
-    read -r sectors <size && echo "disk ${PWD##*/} $sectors"
+    read -r sectors <size && say "disk ${PWD##*/} $sectors"
   fi
 }
 while read -r _ _ numbers _ point _ rest; do
@@ -38,30 +38,38 @@ else
 fi
 """
 
+# Each write wakes the guest's agent, so a quick script says all its lines at its end.
+SAYING = """
+said=
+say() { said="$said$*
+"; }
+trap 'printf %s "$said"' EXIT
+"""
+
 # nproc would follow this process's affinity and OMP_NUM_THREADS. Each resize runs this, so it starts nothing.
 REPORT_SIZE = """
 count_cores() {
   cores=0 IFS=,
   for range in $1; do cores=$((cores + ${range#*-} - ${range%-*} + 1)); done
   unset IFS
-  echo "cores $cores"
+  say "cores $cores"
 }
 read -r ranges </sys/devices/system/cpu/online && count_cores "$ranges"
-read -r boot </proc/sys/kernel/random/boot_id && echo "boot $boot"
+read -r boot </proc/sys/kernel/random/boot_id && say "boot $boot"
 while read -r key kib _; do
-  case $key in MemTotal: | MemAvailable:) echo "$key $kib" ;; esac
+  case $key in MemTotal: | MemAvailable:) say "$key $kib" ;; esac
   [ "$key" != MemAvailable: ] || break
 done </proc/meminfo
 if cd /sys/devices/system/memory 2>/dev/null && read -r block <block_size_bytes; then
   set -- memory*/state
   online=0
   for file; do read -r state 2>/dev/null <"$file" && [ "$state" = online ] && online=$((online + 1)); done
-  echo "blocks $block $online $#"
+  say "blocks $block $online $#"
 fi
 """
 
 # Argument: anything but "", to leave out the disks under the root.
-READ = f"""{PRELUDE}
+READ = f"""{PRELUDE}{SAYING}
 no_disks=${{1-}}
 {REPORT_SIZE}
 [ -z "$no_disks" ] || exit 0

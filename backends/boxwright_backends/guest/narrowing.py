@@ -16,7 +16,7 @@ def narrowed(guest: Guest, support: HotplugSupport, wanted: Size, *, by_virtio_m
     abilities = dict(guest.abilities)
     if (can := abilities[Part.CORES]).plugging:
         abilities[Part.CORES] = _cores(can, guest.size[Part.CORES], support)
-    if (can := abilities[Part.MEMORY]).plugging:
+    if (can := abilities[Part.MEMORY]).plugging and support.tells_of_memory:
         has = guest.size[Part.MEMORY]
         can = abilities[Part.MEMORY] = _memory(can, has, support, by_virtio_mem)
         to = wanted.get(Part.MEMORY, has)

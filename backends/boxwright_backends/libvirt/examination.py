@@ -156,7 +156,7 @@ class Examination:
             await system.read()
             if not any(can.plugging for can in guest.abilities.values()):
                 return guest
-            support = await system.hotplug.read_support()
+            support = await system.hotplug.read_support_for(self._wanted)
         except Unreachable:
             raise
         except NoWayIn as error:

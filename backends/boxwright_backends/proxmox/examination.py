@@ -116,7 +116,7 @@ class Examination:
         if vm.is_squeezed:
             self._change(Part.MEMORY, only_growing(self._guest.abilities[Part.MEMORY], vm.memory, _SQUEEZED))
         try:
-            support = await system.hotplug.read_support()
+            support = await system.hotplug.read_support_for(wanted)
         except BackendError as error:
             if error.is_passing:
                 raise

@@ -15,7 +15,7 @@ from boxwright_backends.shell.runner import Completed, NoListener, Runner, Timed
 
 AGENT_SECONDS = 10
 # Once its client has left, qemu-ga looks for another only every 0.1 s. A resize's commands come closer.
-_LINGER_SECONDS = 0.25
+_LINGER_SECONDS, _WAKE_SECONDS = 0.25, 0.1
 _NOT_FOUND = 127
 _DELIMITER = b"\xff"
 
@@ -40,6 +40,10 @@ class Agent(Runner):
     def __init__(self, sockets: Sockets, path: str) -> None:
         self._sockets = sockets
         self._path = path
+
+    async def wake(self) -> None:
+        """Let the agent notice its client now, and not only when the next command comes."""
+        await self._sockets.connect_ahead(self._path, _WAKE_SECONDS)
 
     async def ping(self, seconds: float) -> None:
         async with self._session(seconds):

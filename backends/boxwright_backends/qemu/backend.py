@@ -58,6 +58,12 @@ class QemuBackend(VmBackend):
         return [await self._vms.as_guest(info) for info in await self._vms.read_all()]
 
     async def observe(self, name: str) -> Guest:
+        if not self._vms.was_running(name):
+            return await self.glance(name)
+        guest, _ = await both(self.glance(name), self._vms.agent(name).wake())
+        return guest
+
+    async def glance(self, name: str) -> Guest:
         return await self._vms.observe(name)
 
     async def confirms_absence(self, name: str, identity: str | None) -> bool:

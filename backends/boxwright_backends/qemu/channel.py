@@ -5,7 +5,7 @@ import json
 import secrets
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
@@ -65,19 +65,29 @@ class Channel:
         return await self.answer(command)
 
     async def call_all(self, calls: Sequence[Call]) -> list[Any]:
-        """QMP only: all in one round trip. A refusal comes back as a `Rejected`, and is not raised.
-
-        Each has an id, as QEMU may give this client the answer that the last one did not wait for.
-        """
-        ids = [secrets.token_urlsafe(3) for _ in calls]
-        for id_, (command, arguments) in zip(ids, calls, strict=True):
-            self.writer.write(_request(command, arguments, id=id_))
+        """QMP only: all in one round trip. A refusal comes back as a `Rejected`, and is not raised."""
+        self.writer.write(b"".join(_request(*call) for call in calls))
         answers = []
-        for id_, (command, _) in zip(ids, calls, strict=True):
-            while (answer := await self._receive()).get("id") != id_:
-                pass
-            answers.append(Rejected(command, answer["error"]) if "error" in answer else answer["return"])
+        for command, _ in calls:
+            try:
+                answers.append(await self.answer(command))
+            except Rejected as refusal:
+                answers.append(refusal)
         return answers
+
+    async def negotiate(self) -> None:
+        """QMP only. It has an id, as QEMU may first give the answer that the last client did not wait for."""
+        id_ = secrets.token_urlsafe(3)
+        self.writer.write(_request("qmp_capabilities", None, id=id_))
+        while (answer := await self._receive()).get("id") != id_:
+            pass
+        if "error" in answer:
+            raise Rejected("qmp_capabilities", answer["error"])
+
+    async def event(self, name: str) -> None:
+        """QMP only: wait for the next such event."""
+        while (await self._receive()).get("event") != name:
+            pass
 
     async def _receive(self) -> Any:
         text = await self.reader.readuntil(b"\n")
@@ -92,6 +102,7 @@ class Monitor:
 
     def __init__(self, channel: Channel) -> None:
         self.call_all = channel.call_all
+        self.event = channel.event
 
     async def call(self, command: str, arguments: Mapping[str, Any] | None = None) -> Any:
         (answer,) = await self.call_all([(command, arguments or {})])
@@ -129,6 +140,13 @@ class Sockets:
     def close(self) -> None:
         for path in list(self._lingering):
             self._stop_lingering(path).hang_up()
+
+    async def connect_ahead(self, path: str, linger: float) -> None:
+        """Connect for a caller who may come within `linger` seconds, and would meet any fault itself."""
+        if not (self._callers[path] or path in self._lingering):
+            with suppress(BackendError):
+                async with self._connect(path, linger, linger):
+                    pass
 
     @asynccontextmanager
     async def open_if_idle(self, path: str, seconds: float) -> AsyncIterator[Channel]:

@@ -52,7 +52,7 @@ async def _with_inside(vms: Vms, info: VmInfo, guest: Guest, wanted: Size) -> Gu
         if only_live_disks:
             await vms.agent(guest.name).ping(PING_SECONDS)
         if (vm := info.pluggable) and any(can.plugging for can in guest.abilities.values()):
-            support = await system.hotplug.read_support()
+            support = await system.hotplug.read_support_for(wanted)
             return narrowed(guest, support, wanted, by_virtio_mem=bool(vm.devices.virtio_mems))
         await system.read()
     except Unreachable:

@@ -95,14 +95,17 @@ done
 # unless a new file would have another owner or lose a hard link: then the old one is written over.
 REPLACE = """
 set -e
-file=$(readlink -f "$1")
+file=$1
+[ ! -L "$1" ] || file=$(readlink -f "$1")
 new=$(mktemp "$file.XXXXXX")
 trap 'rm -f "$new"' EXIT
 cp -a "$file" "$new"
 base64 --decode >"$new"
-links_and_owner() { ls -ln "$1" | { read -r _ links user group _; echo "$links $user $group"; }; }
-if [ "$(links_and_owner "$new")" = "$(links_and_owner "$file")" ]; then
+[ -e /proc/self/stat ] && option=-c links_and_owner=%h:%u:%g || option=-f links_and_owner=%l:%u:%g
+set -- $(stat $option $links_and_owner "$file" "$new")
+if [ "$1" = "$2" ]; then
   mv -f "$new" "$file"
+  trap - EXIT
 else
   cat "$new" >"$file"
 fi

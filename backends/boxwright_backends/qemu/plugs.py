@@ -1,5 +1,6 @@
 """Plugging CPUs, virtio-mem and memory modules through QMP."""
 
+import asyncio
 import itertools
 import re
 from contextlib import suppress
@@ -15,6 +16,7 @@ from boxwright_backends.sizes import CORE, Part, format_amount
 
 # examples/qemu/start-vm gives the same ids, as saved memory names each module's RAM by its backend.
 _MODULE, _BACKEND = "hotplug-module-{}", "hotplug-ram-{}"
+_NOTICE_SECONDS = 0.2
 
 
 class QmpPlug(Plug):
@@ -54,6 +56,10 @@ class CorePlug(QmpPlug):
                 await qmp.call(
                     "device_add", {"driver": slot.driver, "id": f"hotplug-cpu-{number}", **slot.place}
                 )
+            if more > 0:
+                # A command that polled inside the guest would slow its finding of the CPU.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(qmp.event("ACPI_DEVICE_OST"), _NOTICE_SECONDS)
             for cpu in [slot.occupant for slot in reversed(slots) if slot.occupant][: max(0, -more)]:
                 await _ask_back(qmp, cpu)
 

@@ -96,6 +96,5 @@ class Qmp:
 
 
 async def _greeted(channel: Channel) -> Monitor:
-    qmp = Monitor(channel)
-    await qmp.call("qmp_capabilities")
-    return qmp
+    await channel.negotiate()
+    return Monitor(channel)

@@ -109,6 +109,9 @@ class Vms:
     def agent(self, name: str) -> Agent:
         return Agent(self._sockets, self.paths(name).agent_socket)
 
+    def was_running(self, name: str) -> bool:
+        return bool(self.last_seen.get(name, ("", None))[1])
+
     def is_windows(self, name: str) -> bool:
         return any(fnmatchcase(name, glob) for glob in self._settings.windows_guests)
 
@@ -137,8 +140,7 @@ class Vms:
 
     async def _look(self, vm: VmPaths) -> tuple[VmFiles, Machine | None, str | None]:
         """Its files, and what QEMU says or why it does not. A VM that was running is asked meanwhile."""
-        _, pid = self.last_seen.get(vm.name, ("", None))
-        if pid:
+        if self.was_running(vm.name):
             files, (machine, why) = await both(self.host.files(vm), self._ask_qemu(vm))
         else:
             files = await self.host.files(vm)

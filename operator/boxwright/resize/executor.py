@@ -69,6 +69,7 @@ class Executor:
         return self._run.record
 
     async def run(self) -> Result:
+        self._current.note_unsent()
         try:
             return self._noting_recovery(await self._see_through())
         except GuestGone:

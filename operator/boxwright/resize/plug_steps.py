@@ -18,6 +18,12 @@ def _never(guest: Guest) -> bool:
 class Plug(Set):
     """Plugs cores or memory in or out. The backend goes on from whatever an earlier try has left."""
 
+    _is_stored_as_begun = False
+
+    def note_unsent(self) -> None:
+        self._is_stored_as_begun = self.step.progress is Progress.BEGUN
+        self.mark(progress=Progress.PENDING, begun_at=None)
+
     def is_satisfied(self, guest: Guest) -> bool:
         return self.step.progress is Progress.DONE and super().is_satisfied(guest)
 
@@ -26,7 +32,9 @@ class Plug(Set):
         self._check(guest)
         if why := await self._why_unsafe(guest, amount):
             raise StepFailed(why, may_pass=True)
-        if self.step.progress is Progress.PENDING:
+        if self._is_stored_as_begun:
+            self.mark(progress=Progress.BEGUN, begun_at=self.run.record.started_at)
+        elif self.step.progress is Progress.PENDING:
             await self.record_begun()
         what = f"Plugging {part} to {format_for_people(part, amount)}"
         await self.driver.write(what, self.driver.backend.set(guest, part, amount), _never)

@@ -3,7 +3,7 @@
 from boxwright.api.authors import Author
 from boxwright.api.quantities import ShownSize, show
 from boxwright.api.record import Attempt, Record
-from boxwright.api.steps import Action, PrepareStep, SetStep, Step, in_order
+from boxwright.api.steps import Action, PrepareStep, Progress, SetStep, Step, in_order
 from boxwright.resize import file_systems, hotplug, restart_rules
 from boxwright.resize.plan import Change, Plan, Situation
 from boxwright_backends.contract import State, Way
@@ -61,6 +61,9 @@ def record_of(
 ) -> Record:
     box, guest = situation.box, situation.guest
     steps = steps_of(accepted, situation)
+    if steps and steps[0].action is Action.PLUG:
+        # It must be stored as begun before it is sent, and so needs no write of its own.
+        steps[0] = steps[0].model_copy(update={"progress": Progress.BEGUN, "begun_at": situation.now})
     memory = guest.size.get(Part.MEMORY, 0)
     takes = {Part.MEMORY: 0 if memory == UNLIMITED else memory}
     takes |= {step.resource: step.takes for step in steps if isinstance(step, SetStep)}

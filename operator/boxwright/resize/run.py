@@ -112,6 +112,9 @@ class StepHandler(ABC, Generic[S]):
     async def apply(self, guest: Guest) -> None:
         """Carry out the step, on a guest that was looked at just before."""
 
+    def note_unsent(self) -> None:
+        """Learn that nothing has been sent yet, whatever the record says."""
+
     async def undo(self, report: UndoReport) -> None:
         """Take the step back. It is called whether the step ran or not: only the guest can tell."""
 
