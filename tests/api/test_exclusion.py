@@ -161,9 +161,9 @@ async def test_a_list_does_not_bring_back_what_the_watch_has_since_seen_deleted(
 
         async def slow_list(*_, **__):
             boxes.apply_event(listed, deleted=True)
-            yield listed
+            yield {"metadata": listed["metadata"], "items": [listed]}
 
-        with mock.patch.object(kube, "each", slow_list):
+        with mock.patch.object(kube, "pages", slow_list):
             await boxes.load()
     assert boxes.keys == []
 

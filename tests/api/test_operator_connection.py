@@ -78,3 +78,24 @@ def test_a_standby_whose_credential_is_refused_is_not_ready(idle_world, kubeconf
     with replica(idle_world, kubeconfigs.write({"token": "unknown"}), tmp_path) as standby:
         standby.says("Unauthorized")
         assert [standby.get(probe).status_code for probe in ("/healthz", "/readyz")] == [200, 500]
+
+
+def test_boxes_are_listed_once_and_again_when_the_watch_expires_which_finds_what_it_missed(
+    idle_world, operator, kubeconfigs, front, tmp_path
+):
+    operator.stop()
+    world, path, lists = idle_world, kubeconfigs.through(front), r"GET .*/boxes\?limit"
+    gone = world.box("nowhere", "gone")
+    denial = front.fail(WATCH_ON_BOXES, 403, times=math.inf)
+    with replica(world, path, tmp_path) as leader:
+        wait_for(lambda: front.count(WATCH_ON_BOXES) > 1, timeout=60)
+        gone.settles("HostNotFound")
+        counted = next(line for line in leader.get("/metrics").text.splitlines() if "HostNotFound" in line)
+        assert front.count(lists) == 1
+
+        gone.delete()
+        front.fail_within_watch(WATCH_ON_BOXES, 410)
+        denial.times = 0
+        leader.leads()
+        wait_for(lambda: counted not in leader.get("/metrics").text)
+        assert front.count(lists) == 2

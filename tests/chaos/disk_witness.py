@@ -42,7 +42,10 @@ class DiskWitness:
 
     def judge_when_ready(self, target):
         if self._machine.state is State.RUNNING and self._policy != "Leave":
-            for disk in self._grown | (self._wishes.named_disks & target.keys()):
+            # A size that the disk has outgrown is not one that it has, and so asks for no filling.
+            has = self._machine.size
+            asked = {it for it in self._wishes.named_disks & target.keys() if has[it] <= target[it]}
+            for disk in self._grown | asked:
                 if disk in self._machine.volumes:
                     self._judge_unused(disk)
 

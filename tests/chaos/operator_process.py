@@ -252,6 +252,11 @@ class _Kube:
         for raw in await self._call(self._api.list, kind, namespace, selector):
             yield raw
 
+    async def pages(self, kind, selector=""):
+        items = await self._call(self._api.list, kind, "", selector)
+        version = max((int(each["metadata"]["resourceVersion"]) for each in items), default=0)
+        yield {"metadata": {"resourceVersion": version}, "items": items}
+
     async def merge(self, kind, *what):
         return await self._call(self._api.merge, kind, *what, is_write=True)
 

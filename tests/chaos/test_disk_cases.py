@@ -45,3 +45,15 @@ def test_match_takes_its_gain_once_though_an_edit_ends_the_resize_that_took_it(s
     owner.ask({"cores": 3})
     simulation.settle()
     assert (owner.machine.volumes[Part.DISK].taken, reason(owner)) == (37 * GI, "AtSize")
+
+
+def test_a_request_for_a_size_that_the_disk_has_outgrown_fills_nothing_and_status_says_so(simulate):
+    simulation = simulate()
+    owner = Owner(simulation, "guest", ALL_LIVE, disks={"root": {}})
+    owner.ask({"disk": "20Gi"})
+    simulation.run_for(2)
+    owner.machine.size[Part.DISK] = 50 * GI
+    owner.request({"disk": "20Gi"})
+    simulation.settle()
+    assert (owner.requests[0].outcome, owner.machine.volumes[Part.DISK].taken) == ("AtSize", 20 * GI)
+    assert owner.box["status"]["disks"][0]["unused"] == "30Gi"

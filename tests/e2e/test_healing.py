@@ -8,6 +8,7 @@ import yaml
 
 from boxwright.controller import controller as controlling
 from boxwright.controller.endpoints import Endpoints
+from boxwright.controller.usage import monitor
 from boxwright.kube.client import Kube
 from boxwright.resize.clock import Clock
 from boxwright.standalone.control_plane import ControlPlane
@@ -80,7 +81,7 @@ def test_an_operator_that_could_never_lead_is_alive_but_not_ready(cluster, tmp_p
 async def deaf_controller(idle_world, operator, monkeypatch):
     """Nothing watches for it. Yields a function that asks its liveness probe."""
     operator.stop()
-    monkeypatch.setattr(controlling, "AUDIT_SECONDS", 0.05)
+    monkeypatch.setattr(monitor, "HOUSEKEEPING_SECONDS", 0.05)
     port = free_port()
     async with Kube(idle_world.cluster.plane.kubeconfig) as kube, aiohttp.ClientSession() as http:
         controller = controlling.Controller(kube, Clock(), resync=3600, secrets_namespace="default")
@@ -96,13 +97,13 @@ async def deaf_controller(idle_world, operator, monkeypatch):
         await controller.stop()
 
 
-async def test_liveness_fails_when_the_watch_has_stopped(idle_world, deaf_controller):
+async def test_liveness_fails_when_the_watches_have_stopped(deaf_controller, monkeypatch):
     assert await asyncio.to_thread(deaf_controller) == (200, "ok\n")
-    idle_world.box("nowhere", "ghost")
-    stuck = (500, "The API server answers, but the watch on boxes brings nothing.\n")
-    await asyncio.to_thread(wait_for, lambda: deaf_controller() == stuck)
+    monkeypatch.setattr(controlling, "STUCK_SECONDS", 0)
+    code, why = await asyncio.to_thread(deaf_controller)
+    assert (code, "boxes" in why, "brings nothing" in why) == (500, True, True)
 
 
 async def test_liveness_fails_when_a_background_task_has_died(deaf_controller, monkeypatch):
-    monkeypatch.setattr(controlling, "AUDIT_SECONDS", None)
+    monkeypatch.setattr(monitor, "HOUSEKEEPING_SECONDS", None)
     await asyncio.to_thread(wait_for, lambda: deaf_controller() == (500, "A background task has ended.\n"))

@@ -36,7 +36,7 @@ class ControllerThread:
                 await controller.start()
                 stop = asyncio.Event()
                 running.set_result((asyncio.get_running_loop(), stop))
-                relay = self.relay = WatchRelay(kube, controller.store.tables, is_watching.set)
+                relay = WatchRelay(kube, controller.store.tables, is_watching.set)
                 await watch(controller, kube, stop, relay=relay)
 
         self._thread = threading.Thread(target=asyncio.run, args=(run(),))

@@ -2,12 +2,9 @@
 
 import asyncio
 
-from kopf._cogs.aiokits.aiotasks import Scheduler
-
 from boxwright.api.names import HOSTS
 from boxwright.controller.store import Table
 from tests.rig.imaginary import ALL_LIVE
-from tests.rig.waiting import wait_for
 
 
 def test_a_plan_waits_for_a_host_that_was_made_just_before_it(world, imaginary, monkeypatch):
@@ -21,19 +18,3 @@ def test_a_plan_waits_for_a_host_that_was_made_just_before_it(world, imaginary, 
     host = world.host(docker={"url": "unix:///imaginary"})
     assert world.plan("guest", {"host": host})["reason"] == "Allowed"
     assert world.plan("guest", {"host": "nowhere"})["reason"] == "HostNotFound"
-
-
-def test_only_a_deletion_waits_in_kopfs_line(world, lab, imaginary, monkeypatch):
-    """kopf starts one worker for each turn of the event loop, and a busy operator has few turns."""
-    workers, spawn = [], Scheduler.spawn
-    monkeypatch.setattr(
-        Scheduler, "spawn", lambda self, coro, name: workers.append(name) or spawn(self, coro, name=name)
-    )
-    imaginary.add("web", ALL_LIVE)
-    box = world.adopt(lab, "web")
-    box.ask(cores=3)
-    box.has_history("Done")
-    uid = box.get()["metadata"]["uid"]
-    assert uid not in str(workers)
-    box.delete()
-    wait_for(lambda: uid in str(workers))

@@ -79,7 +79,7 @@ def test_boxes_come_and_go_with_their_host_and_others_are_never_sent(world, imag
     orphan.settles("HostNotFound")
 
 
-def test_a_guest_has_one_box_though_two_shards_reach_it(world, imaginary, controller, sites):
+def test_a_guest_has_one_box_though_two_shards_reach_it(world, imaginary, sites):
     machine = imaginary.add("shared", ALL_LIVE)
     east, west = sites.host("east"), sites.host("west")
     owner = world.adopt(east, "shared", {"cores": 2})
@@ -91,8 +91,6 @@ def test_a_guest_has_one_box_though_two_shards_reach_it(world, imaginary, contro
     younger.settles("GuestClaimed", owner.name)
     sites.caches(owner, younger)
     assert not [call for call in imaginary.calls if call.startswith("set ")]
-    # Finding the other shard's host closed the watch. Only an audit finds what is deleted before it reopens.
-    wait_for(lambda: not controller.relay.why_not_watching())
     owner.delete()
     younger.settles("AtSize")
     assert machine.size["cores"] == 4000

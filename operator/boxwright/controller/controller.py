@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import AsyncIterator, Iterator
 
 from prometheus_client import Metric
@@ -26,7 +27,7 @@ from boxwright.controller.store import Store
 from boxwright.controller.usage.box_metrics import box_metrics
 from boxwright.controller.usage.host_reader import Surroundings
 from boxwright.controller.usage.monitor import UsageMonitor
-from boxwright.kube.client import ApiError, Kube
+from boxwright.kube.client import Kube
 from boxwright.kube.use_archive import Archive
 from boxwright.resize.clock import Clock
 from boxwright_backends.tolerance import tolerating
@@ -37,7 +38,8 @@ _RESIZE_GRACE_SECONDS = 20
 _STEP_GRACE_SECONDS = 30
 _SAVE_SECONDS = 3
 _NOTIFY_SECONDS = 5
-AUDIT_SECONDS = 60
+# kopf opens a silent watch again after 70 s, and a refused one sooner.
+STUCK_SECONDS = 180
 
 
 class Controller:
@@ -55,6 +57,7 @@ class Controller:
         leadership = leadership or Leadership()
         self.store = store = Store(kube)
         self.is_started = False
+        self._started_at = math.inf
         self._clock = clock
         self._background: list[asyncio.Task[None]] = []
         assignments = (
@@ -87,9 +90,10 @@ class Controller:
         """Load every object, so that no pass runs before every record and claim is known, and then begin."""
         for table in self.store.tables:
             await table.load()
-        works = (self._events.post_for_ever(), self._audit(), self._usage.keep_house_for_ever())
+        works = (self._events.post_for_ever(), self._usage.keep_house_for_ever())
         self._background = [asyncio.create_task(work) for work in works]
         self._queue.open()
+        self._started_at = asyncio.get_running_loop().time()
         self.is_started = True
 
     def stop_admitting(self) -> None:
@@ -114,8 +118,10 @@ class Controller:
         """A fault that a new process would mend, which an outage of a host or of the API server is not."""
         if self._fence.is_admitting and any(it.done() for it in self._background):
             return "A background task has ended."
-        if stuck := [table.kind.plural for table in self.store.tables if table.is_watch_stuck]:
-            return f"The API server answers, but the watch on {' and '.join(stuck)} brings nothing."
+        lately = asyncio.get_running_loop().time() - STUCK_SECONDS
+        stuck = [it.kind.plural for it in self.store.tables if max(it.watched_at, self._started_at) < lately]
+        if stuck:
+            return f"The watch on {', '.join(stuck)} brings nothing, and is not being opened again."
         return None
 
     def metrics(self) -> Iterator[Metric]:
@@ -129,10 +135,3 @@ class Controller:
             ours = [box for box in self.store.boxes if self._shard.serves(box.spec.host)]
             async for family in box_metrics(ours, self._usage, self._clock.now()):
                 yield family
-
-    async def _audit(self) -> None:
-        while True:
-            await asyncio.sleep(AUDIT_SECONDS)
-            with tolerating(ApiError, during="the audit of the watches"):
-                for table in self.store.tables:
-                    await table.audit()

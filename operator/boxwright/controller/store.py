@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+import math
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from pydantic import ValidationError
 
@@ -31,14 +32,21 @@ from boxwright.api.resource import Resource
 from boxwright.api.usage import UsageReport
 from boxwright.controller.scope import Scope
 from boxwright.kube.client import Invalid, Json, Kube, NotFound
+from boxwright.resize.faults import outliving_bugs
 
 log = logging.getLogger(__name__)
 
 R = TypeVar("R", bound=Resource)
 Key: TypeAlias = tuple[str, str]
 
-# Listing a large fleet is costly, so an audit takes its time; but a list expires after five minutes.
-_AUDIT_BATCH, _AUDITED_A_SECOND, _LONGEST_AUDIT_SECONDS = 500, 50, 200
+
+class Listing(NamedTuple):
+    """A list that was read to its end."""
+
+    number: int
+    version: int
+    widenings: int
+    """How often the scope had widened when it began."""
 
 
 class Table(Generic[R]):
@@ -62,14 +70,12 @@ class Table(Generic[R]):
         self._index_keys = index_keys
         self._objects: dict[Key, R] = {}
         self._index: defaultdict[Hashable, set[Key]] = defaultdict(set)
-        self._newest_watched = self._newest_listed = self._newest_loaded = self._overdue = 0
-        self._deleted_in_loads: dict[object, set[str]] = {}
-        """For each load under way, the uids that the watch has since reported deleted."""
-
-    @property
-    def is_watch_stuck(self) -> bool:
-        """Whether the watch has yet to deliver a version that the last two audits both listed."""
-        return self._newest_watched < self._overdue
+        self.watched_at = -math.inf
+        """When its watch last showed life, by the event loop's clock."""
+        self._turn_to_list = asyncio.Lock()
+        self._lists_begun = self._first_version = 0
+        self._listing: Listing | None = None
+        self._deleted_while_listing: set[str] | None = None
 
     def __iter__(self) -> Iterator[R]:
         return iter(self._objects.values())
@@ -88,13 +94,16 @@ class Table(Generic[R]):
         return sorted(self._index.get(index_key, ()))
 
     def apply_event(self, raw: Json, *, deleted: bool = False) -> None:
+        with outliving_bugs(f"a change to the {self.kind.name} {raw['metadata']['name']}"):
+            self._apply(raw, deleted=deleted)
+
+    def _apply(self, raw: Json, *, deleted: bool) -> None:
         metadata, key = raw["metadata"], _key(raw)
         old, version = self._objects.get(key), int(metadata["resourceVersion"])
         cached = int(old.metadata.resource_version) if old else 0
-        self._newest_watched = max(self._newest_watched, version)
         if deleted:
-            for uids in self._deleted_in_loads.values():
-                uids.add(metadata["uid"])
+            if self._deleted_while_listing is not None:
+                self._deleted_while_listing.add(metadata["uid"])
             # One that had only left the watch's selector may be back already.
             if old and old.metadata.uid == metadata["uid"] and version >= cached:
                 self._replace(key, None)
@@ -154,46 +163,56 @@ class Table(Generic[R]):
         await self._kube.delete(self.kind, *resource.key, resource.metadata.uid, version=version)
 
     async def load(self) -> None:
-        deleted = self._deleted_in_loads[this := object()] = set[str]()
-        try:
-            async for raw in self._list():
-                if raw["metadata"]["uid"] not in deleted:
-                    self.apply_event(raw)
-                self._newest_loaded = max(self._newest_loaded, int(raw["metadata"]["resourceVersion"]))
-        finally:
-            del self._deleted_in_loads[this]
+        """By a list that begins after this call does. Callers who come together share one."""
+        begun_before = self._lists_begun
+        async with self._turn_to_list:
+            if not self._listing or self._listing.number <= begun_before:
+                await self._list()
+
+    async def listing_to_watch_from(self, *, but_for: Listing | None) -> Listing:
+        """The last one, if it covered the whole scope. Listing a large fleet is costly."""
+        async with self._turn_to_list:
+            last = self._listing
+            is_of_use = last and last is not but_for and last.widenings == self.scope.widenings
+            return last if last and is_of_use else await self._list()
 
     def predates_load(self, resource: R) -> bool:
         """Whether this version of the object was there before the operator began."""
-        return int(resource.metadata.resource_version) <= self._newest_loaded
+        return int(resource.metadata.resource_version) <= self._first_version
 
-    async def audit(self) -> None:
-        """Drop objects that are gone: kopf reports no deletion that happened while its watch was broken."""
-        missing, newest, count = dict(self._objects), 0, 0
-        pause = _AUDIT_BATCH * min(1 / _AUDITED_A_SECOND, _LONGEST_AUDIT_SECONDS / (len(missing) or 1))
-        async for raw in self._list():
-            if (count := count + 1) % _AUDIT_BATCH == 0:
-                await asyncio.sleep(pause)
-            missing.pop(_key(raw), None)
-            newest = max(newest, int(raw["metadata"]["resourceVersion"]))
-        self._overdue = min(self._newest_listed, newest)
-        self._newest_listed = newest
+    async def _list(self) -> Listing:
+        """Cache what there is, and drop what was deleted while nothing watched."""
+        self._lists_begun += 1
+        missing, widenings, version = dict(self._objects), self.scope.widenings, 0
+        deleted = self._deleted_while_listing = set[str]()
+        try:
+            async for page in self._pages():
+                version = int(page["metadata"]["resourceVersion"])
+                for raw in page["items"]:
+                    missing.pop(_key(raw), None)
+                    if raw["metadata"]["uid"] not in deleted:
+                        self.apply_event(raw)
+        finally:
+            self._deleted_while_listing = None
         for known in missing.values():
             self._forget(known)
+        self._first_version = self._first_version or version
+        self._listing = Listing(self._lists_begun, version, widenings)
+        return self._listing
 
-    async def _list(self) -> AsyncIterator[Json]:
+    async def _pages(self) -> AsyncIterator[Json]:
         """At least the objects in scope. Each list tries the selector: the cluster may have been upgraded."""
         if fields := self.scope.wanted_selector:
             try:
-                async for raw in self._kube.each(self.kind, selector=self.selector, fields=fields):
-                    yield raw
+                async for page in self._kube.pages(self.kind, selector=self.selector, fields=fields):
+                    yield page
             except Invalid as refusal:
                 self.scope.note_refusal(refusal)
             else:
                 self.scope.note_refusal(None)
                 return
-        async for raw in self._kube.each(self.kind, selector=self.selector):
-            yield raw
+        async for page in self._kube.pages(self.kind, selector=self.selector):
+            yield page
 
     def _forget(self, known: R | None) -> None:
         if known and self._objects.get(known.key) is known:

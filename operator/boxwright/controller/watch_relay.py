@@ -2,7 +2,8 @@
 
 So a watch has the identity, proxy, TLS and patience of every other call. And kopf, which would end on most
 refusals, sees only faults that it retries. The relay also adds each kind's field selector, which kopf could
-not change while it runs, and caches each change as it arrives.
+not change while it runs, begins each watch where the cache's own list ended, and caches each change as it
+arrives: kopf takes one event for each turn of the event loop, so there an edit would wait behind a burst.
 """
 
 import asyncio
@@ -14,18 +15,14 @@ from typing import Any, cast
 
 import aiohttp
 
-from boxwright.controller.store import Table
-from boxwright.kube.client import ApiError, Gone, Invalid, Json, Kube, seconds_to_wait
-from boxwright.resize.faults import Unexpected
+from boxwright.controller.store import Listing, Table
+from boxwright.kube.client import ApiError, Invalid, Json, Kube, seconds_to_wait
 
 log = logging.getLogger(__name__)
 
 
 def _event(kind: str, about: Json) -> bytes:
     return json.dumps({"type": kind, "object": about}).encode() + b"\n"
-
-
-_LIST_AGAIN = _event("ERROR", {"code": HTTPStatus.GONE})
 
 
 class WatchRelay:
@@ -36,8 +33,9 @@ class WatchRelay:
         self._once_watching = once_watching
         self._tables = {table.kind.plural: table for table in tables}
         self._unwatched = set(self._tables)
-        self._listed_after: dict[str, int] = {}
-        """By kind: how often its scope had widened when its last list began."""
+        self._listings: dict[str, asyncio.Task[Listing]] = {}
+        """By kind: the list that its watch begins from."""
+        self._expired: dict[str, Listing] = {}
 
     def why_not_watching(self) -> str | None:
         return f"No watch is open on {', '.join(sorted(self._unwatched))}." if self._unwatched else None
@@ -48,34 +46,56 @@ class WatchRelay:
 
     async def _relay(self, request: aiohttp.ClientRequest, _: object) -> aiohttp.ClientResponse:
         url, table = request.url, self._tables.get(request.url.name)
-        query, fields = dict(url.query), table.scope.selector if table else ""
-        if fields:
-            query["fieldSelector"] = fields
-        if table and not query.keys() & {"watch", "continue"}:
-            self._listed_after[url.name] = table.scope.widenings
         try:
-            response = await self._kube.open(request.method, url.raw_path, query=query)
-        except Gone as error:
-            # The next page of a list has expired. On this error, kopf begins the list again.
-            await asyncio.sleep(seconds_to_wait(None))
-            raise aiohttp.ClientPayloadError(str(error)) from None
+            if table and "watch" in url.query:
+                return await self._watch(table, url.raw_path, dict(url.query))
+            return await self._kube.open(request.method, url.raw_path, query=dict(url.query))
         except ApiError as error:
-            if table and fields and isinstance(error, Invalid):
-                table.scope.note_refusal(error)
             raise aiohttp.ClientConnectionError(str(error)) from None
-        if table and "watch" in query:
-            # kopf then opens it again, from where it was.
-            table.scope.on_change = response.close
-            events = _Body(response.content, self._events(table, fields, response.content))
-            response.content = cast("aiohttp.StreamReader", events)
+
+    async def _watch(self, table: Table[Any], path: str, query: dict[str, str]) -> aiohttp.ClientResponse:
+        table.watched_at = asyncio.get_running_loop().time()
+        listing = await self._listing_of(table)
+        # In place of these, with which kopf asks for every object first.
+        if query.pop("sendInitialEvents", None):
+            del query["resourceVersionMatch"]
+            query["resourceVersion"] = str(listing.version)
+        if fields := table.scope.selector:
+            query["fieldSelector"] = fields
+        try:
+            response = await self._kube.open("GET", path, query=query)
+        except Invalid as error:
+            if fields:
+                table.scope.note_refusal(error)
+            raise
+        # kopf then opens it again, from where it was.
+        table.scope.on_change = response.close
+        events = _Body(response.content, self._events(table, listing, fields, response.content))
+        response.content = cast("aiohttp.StreamReader", events)
         return response
 
-    async def _events(
-        self, table: Table[Any], fields: str, lines: aiohttp.StreamReader
-    ) -> AsyncIterator[bytes]:
+    async def _listing_of(self, table: Table[Any]) -> Listing:
         plural = table.kind.plural
-        if table.scope.widenings != self._listed_after.get(plural):
-            yield _LIST_AGAIN
+        if plural not in self._listings:
+            listing = table.listing_to_watch_from(but_for=self._expired.get(plural))
+            self._listings[plural] = asyncio.create_task(listing)
+        try:
+            # A long list outlasts kopf's patience with a silent watch.
+            return await asyncio.shield(self._listings[plural])
+        except Exception:
+            del self._listings[plural]
+            raise
+
+    def _list_again(self, plural: str) -> bytes:
+        self._expired[plural] = self._listings.pop(plural).result()
+        return _event("ERROR", {"code": HTTPStatus.GONE})
+
+    async def _events(
+        self, table: Table[Any], listing: Listing, fields: str, lines: aiohttp.StreamReader
+    ) -> AsyncIterator[bytes]:
+        plural, loop = table.kind.plural, asyncio.get_running_loop()
+        if table.scope.widenings != listing.widenings:
+            yield self._list_again(plural)
             return
         if table.scope.selector != fields:
             return
@@ -89,10 +109,10 @@ class WatchRelay:
                     return  # It was cut short.
                 if (kind := (event := json.loads(line))["type"]) == "ERROR":
                     break
+                table.watched_at = loop.time()
                 if kind != "BOOKMARK":
-                    _apply(table, event["object"], deleted=kind == "DELETED")
-                # kopf may still hold the object's entry from a list, which its deletion must follow.
-                yield line if kind == "DELETED" else _bookmark_at(event["object"])
+                    table.apply_event(event["object"], deleted=kind == "DELETED")
+                yield _bookmark_at(event["object"])
             else:
                 return
         finally:
@@ -100,15 +120,7 @@ class WatchRelay:
         if (status := event["object"]).get("code") != HTTPStatus.GONE:
             log.warning("The watch on %s failed, and begins again. %s", plural, status.get("message", ""))
             await asyncio.sleep(seconds_to_wait((status.get("details") or {}).get("retryAfterSeconds")))
-        yield _LIST_AGAIN
-
-
-def _apply(table: Table[Any], raw: Json, *, deleted: bool) -> None:
-    """kopf takes one event for each turn of the event loop, so there an edit would wait behind a burst."""
-    try:
-        table.apply_event(raw, deleted=deleted)
-    except Exception as error:
-        Unexpected.logged(error, f"a change to the {table.kind.name} {raw['metadata']['name']}")
+        yield self._list_again(plural)
 
 
 def _bookmark_at(raw: Json) -> bytes:

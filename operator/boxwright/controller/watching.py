@@ -8,7 +8,6 @@ from typing import Any
 import kopf
 
 from boxwright.controller.controller import Controller
-from boxwright.controller.store import Table
 from boxwright.controller.watch_relay import WatchRelay
 from boxwright.kube.client import Kube
 
@@ -31,15 +30,14 @@ async def watch(
     settings.scanning.disabled = True
     # An outage of the API server is waited out, however long.
     settings.networking.error_backoffs = itertools.repeat(1)
-    # Otherwise kopf holds every object of a list, and of a burst of edits, in memory at once.
-    settings.watching.chunk_size = 500
-    settings.queueing.idle_timeout = 0.05
+    # kopf then makes no list of its own beside the cache's.
+    settings.watching.initial_streaming = True
 
     # Only event handlers: kopf's others would add finalizers and annotations, and diff against
     # the last spec where we compare with the guest.
     for table in controller.store.tables:
         resource = (table.kind.api_version, table.kind.plural)
-        kopf.on.event(*resource, id=table.kind.plural, registry=registry)(_feeding(table))
+        kopf.on.event(*resource, id=table.kind.plural, registry=registry)(_keep_watching)
         if table.selector:
             settings.watching.label_selectors[resource] = table.selector
 
@@ -62,8 +60,5 @@ async def watch(
     await kopf.run_tasks(tasks, ignored=ours)
 
 
-def _feeding(table: Table[Any]) -> Callable[..., Awaitable[None]]:
-    async def feed(event: kopf.RawEvent, **_: Any) -> None:
-        table.apply_event(dict(event["object"]), deleted=event["type"] == "DELETED")
-
-    return feed
+async def _keep_watching(**_: Any) -> None:
+    """kopf watches only a kind that has a handler. The relay has cached each change already."""

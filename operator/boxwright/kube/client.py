@@ -58,17 +58,12 @@ class Invalid(ApiError):
     pass
 
 
-class Gone(ApiError):
-    """The version that a list or a watch began from has expired."""
-
-
 _ERRORS = {
     400: Invalid,
     401: Unauthorized,
     403: Denied,
     404: NotFound,
     409: Conflict,
-    410: Gone,
     414: Invalid,
     422: Invalid,
     431: Invalid,
@@ -138,9 +133,19 @@ class Kube:
     async def each(
         self, kind: Kind, namespace: str = "", selector: str = "", fields: str = ""
     ) -> AsyncIterator[Json]:
-        async for page in self._pages(kind, namespace, selector, fields):
+        async for page in self.pages(kind, namespace, selector, fields):
             for item in page["items"]:
                 yield item
+
+    async def pages(
+        self, kind: Kind, namespace: str = "", selector: str = "", fields: str = ""
+    ) -> AsyncIterator[Json]:
+        query = {"limit": _PAGE, "labelSelector": selector} | ({"fieldSelector": fields} if fields else {})
+        while True:
+            yield (page := await self._request("GET", _path(kind, namespace), query=query))
+            if not page["metadata"].get("continue"):
+                return
+            query["continue"] = page["metadata"]["continue"]
 
     async def follow(
         self, kind: Kind, namespace: str, selector: str = "", *, name: str = ""
@@ -148,7 +153,7 @@ class Kube:
         """List, then watch until the server ends it. Yields ("PAGE", page), then (type, object)."""
         fields = f"metadata.name={name}" if name else ""
         query = {"watch": "true", "labelSelector": selector, "fieldSelector": fields}
-        async for page in self._pages(kind, namespace, selector, fields):
+        async for page in self.pages(kind, namespace, selector, fields):
             query["resourceVersion"] = page["metadata"]["resourceVersion"]
             yield "PAGE", page
         with self._as_api_errors():
@@ -238,16 +243,6 @@ class Kube:
             async with await self.open(method, path, body, **options) as response:
                 answer: Json = await response.json()
                 return answer
-
-    async def _pages(
-        self, kind: Kind, namespace: str, selector: str, fields: str = ""
-    ) -> AsyncIterator[Json]:
-        query = {"limit": _PAGE, "labelSelector": selector} | ({"fieldSelector": fields} if fields else {})
-        while True:
-            yield (page := await self._request("GET", _path(kind, namespace), query=query))
-            if not page["metadata"].get("continue"):
-                return
-            query["continue"] = page["metadata"]["continue"]
 
     async def _send_as_user(
         self, method: str, path: str, body: Json | None, media: str, query: Mapping[str, str]

@@ -1,6 +1,8 @@
 """What can stop a step. Any `BackendError` that reaches the executor pauses the resize."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from boxwright_backends.contract import BackendError, Unreachable
 
@@ -35,6 +37,15 @@ class Unexpected(Unreachable):
         """Log the error, and make a fault that shows only its type: its text may hold a secret."""
         log.error("An unexpected error came up during %s.", during, exc_info=error)
         return cls(f"There was an unexpected error ({type(error).__name__}); the operator's log has more.")
+
+
+@contextmanager
+def outliving_bugs(during: str) -> Iterator[None]:
+    """For work that must go on: an exception is only logged."""
+    try:
+        yield
+    except Exception as error:
+        Unexpected.logged(error, during)
 
 
 def is_unexpected(fault: BackendError) -> bool:

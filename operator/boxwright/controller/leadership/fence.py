@@ -35,10 +35,9 @@ class Fence:
 
     def admit(self) -> None:
         """Raises `NotLeading` if no new resize may begin."""
-        if not self.is_admitting:
-            raise NotLeading("This operator is stopping.")
-        if not self._leadership.is_certain():
-            raise NotLeading("Nothing new begins until the Lease is renewed.")
+        if not self.may_begin:
+            waits = "Nothing new begins until the Lease is renewed."
+            raise NotLeading(waits if self.is_admitting else "This operator is stopping.")
 
     async def close(self, grace: float) -> None:
         """Let no more changes through, and give those under way time to end."""

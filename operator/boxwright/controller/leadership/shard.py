@@ -1,6 +1,5 @@
 """The hosts that this operator serves, and the Boxes that it needs for that."""
 
-import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
@@ -35,8 +34,6 @@ class HostShard:
         self._hosts_with: defaultdict[tuple[object, str], set[str]] = defaultdict(set)
         self._behind: Counter[str] = Counter()
         """The hosts for which the cache may lack Boxes or records, and how often that was found."""
-        self._listing = asyncio.Lock()
-        self._lists_begun = self._last_list_ended = 0
 
     def selects(self, name: str) -> bool:
         return name not in self._unselected
@@ -81,7 +78,7 @@ class HostShard:
             await self._assignments.take(host)
         while name in self._behind and self.serves(name):
             times = self._behind[name]
-            await self._list_boxes()
+            await self._store.boxes.load()
             if self._behind[name] == times:
                 del self._behind[name]
 
@@ -129,12 +126,3 @@ class HostShard:
                 for box in boxes.by_index("host", name):
                     if not coverage.includes(has_claim=bool(box.status.guest)):
                         boxes.evict(box.key)
-
-    async def _list_boxes(self) -> None:
-        """By a list that begins after this call does. Hosts that come together share one."""
-        begun_before = self._lists_begun
-        async with self._listing:
-            if self._last_list_ended <= begun_before:
-                self._lists_begun += 1
-                await self._store.boxes.load()
-                self._last_list_ended = self._lists_begun

@@ -14,7 +14,7 @@ from boxwright.controller.usage.tracked import Tracked
 from boxwright.kube.client import ApiError
 from boxwright.kube.use_archive import Archive, Saved
 from boxwright.resize import elastic
-from boxwright.resize.faults import Unexpected
+from boxwright.resize.faults import outliving_bugs
 from boxwright.resize.plan import Plan, Situation, Wish
 from boxwright.sizing.history import UseHistory
 from boxwright.sizing.timeline import Timeline
@@ -31,11 +31,8 @@ HOUSEKEEPING_SECONDS = 20
 @contextmanager
 def _outliving_faults(during: str) -> Iterator[None]:
     """A bug must not end the readings, on which every rescue depends."""
-    try:
-        with tolerating(ApiError, during=during):
-            yield
-    except Exception as error:
-        Unexpected.logged(error, during)
+    with outliving_bugs(during), tolerating(ApiError, during=during):
+        yield
 
 
 class UsageMonitor:
