@@ -25,7 +25,8 @@ class DiskUse:
     mount: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+# Not frozen, as that would triple the cost of making one, and a fleet makes thousands a second.
+@dataclass(slots=True, kw_only=True)
 class Use:
     """One reading. Counters may start from anything, and fall only when they start again."""
 

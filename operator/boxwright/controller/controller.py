@@ -84,7 +84,7 @@ class Controller:
         self._passes: PassRunner = PassRunner(
             context, leadership, self._shard, resync, Adopter(context).pass_over
         )
-        Triggers(store, scheduler, admission.ledger, self._shard).subscribe()
+        Triggers(store, scheduler, admission.ledger, self._shard).subscribe(self._usage.note_change)
 
     async def start(self) -> None:
         """Load every object, so that no pass runs before every record and claim is known, and then begin."""

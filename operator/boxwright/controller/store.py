@@ -119,8 +119,10 @@ class Table(Generic[R]):
 
     def apply_response(self, raw: Json) -> R:
         """Cache the response to one of our own calls, unless the watch has already reported a deletion."""
+        old = self._objects.get(_key(raw))
+        if old and old.metadata.resource_version == raw["metadata"]["resourceVersion"]:
+            return old
         received = self._read(raw)
-        old = self._objects.get(received.key)
         if old and int(received.metadata.resource_version) > int(old.metadata.resource_version):
             self._replace(received.key, received if self.scope.covers(raw) else None)
         return received

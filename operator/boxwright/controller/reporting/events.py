@@ -28,7 +28,7 @@ _NORMAL = {
     Reason.OUTSIDE_WINDOW,
     Reason.SUSPENDED,
 }
-_MOST_WAITING = 50_000
+_FAR_BEHIND, _MOST_WAITING = 500, 50_000
 _PAUSE_WHILE_BUSY = 0.1
 _LONGEST_MESSAGE = 1024
 
@@ -81,6 +81,9 @@ class Events:
         about = {"box": "/".join(box.key), "host": box.spec.host, "reason": reason}
         log.info("%s: %s: %s", about["box"], reason, " ".join(message.splitlines()), extra=about)
         self._on_event(box, reason, message)
+        # By the time that it was posted, the Event of its outcome would tell all.
+        if reason == Reason.RESIZING and self._waiting.qsize() >= _FAR_BEHIND:
+            return
         if self._waiting.full():
             log.warning("An Event was dropped, as %d are waiting to be posted.", _MOST_WAITING)
         else:

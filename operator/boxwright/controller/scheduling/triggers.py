@@ -1,5 +1,6 @@
 """Which change to an object queues which pass."""
 
+from collections.abc import Callable
 from functools import partial
 
 from boxwright.api.box import Box, UnreadableBox
@@ -24,8 +25,12 @@ class Triggers:
         self._ledger = ledger
         self._shard = shard
 
-    def subscribe(self) -> None:
-        self._store.boxes.on_change = self._box_changed
+    def subscribe(self, on_box_change: Callable[[Box | None, Box | None], None]) -> None:
+        def box_changed(old: Box | None, new: Box | None) -> None:
+            on_box_change(old, new)
+            self._box_changed(old, new)
+
+        self._store.boxes.on_change = box_changed
         self._store.hosts.on_change = self._host_changed
         self._store.classes.on_change = self._class_changed
         self._store.holds.on_change = self._hold_changed

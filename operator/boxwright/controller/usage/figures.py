@@ -31,7 +31,7 @@ def usage_of(box: Box, monitor: UsageMonitor, now: datetime, *, with_past: bool 
 def use_of(box: Box, monitor: UsageMonitor, now: datetime) -> Usage | None:
     if not ((tracked := _if_shown(box, monitor)) and (last := tracked.history.latest)):
         return None
-    history, has = tracked.history, tracked.size_of(box)
+    history, has = tracked.history, tracked.size
     disks = [
         DiskUsage(
             part=part,
@@ -69,7 +69,7 @@ def _if_shown(box: Box, monitor: UsageMonitor) -> Tracked | None:
 
 
 def _suggestion(tracked: Tracked, box: Box, now: datetime) -> Suggestion:
-    advice = tracked.suggestions(tracked.size_of(box), now.timestamp())
+    advice = tracked.suggestions(tracked.size, now.timestamp())
     amounts = {part: int(each.amount) for part, each in advice.items()}
     return Suggestion(
         cores=_in_cores(amounts.get(Part.CORES)),

@@ -29,6 +29,7 @@ _SECOND_READING = 5.0
 """A rate takes two readings, which a new Box should not wait a whole interval for."""
 _AFTER_FAULT = 2.0
 _IDLE = 60.0
+_BEING_READ = -1.0
 _KILLS_TOLD_EVERY = 60
 _SEEDED_AT_ONCE = 4
 
@@ -92,6 +93,8 @@ class HostReader:
     async def _read(self, due: Sequence[Tracked], *, closely: bool) -> None:
         loop, interval = asyncio.get_running_loop(), self.interval
         began = loop.time()
+        for tracked in due:
+            tracked.due = _BEING_READ
         try:
             connection = self._connection()
             async with connection.in_use():
@@ -102,29 +105,30 @@ class HostReader:
         else:
             soonest = min(connection.backend.use_seconds, interval)
         now = self._around.clock.now().timestamp()
+        grid = _CLOSE_GRID if closely or not interval else interval
+
+        def after(wait: float) -> float:
+            return math.floor((began + max(wait, soonest, grid)) / grid + 0.2) * grid
+
+        usual = after(interval)
         for tracked in due:
-            box, wait = self._around.store.boxes.get(tracked.key), interval
-            if box and box.metadata.uid == tracked.uid:
+            if box := tracked.box:
                 self._take(tracked, box, found.get(tracked.identity) if found else None, now)
-                if closely:
-                    wait = min(wait, tracked.seconds_to_next_reading() if tracked.was_found else 1)
-            if (
-                not closely
-                and tracked.was_found
-                and not tracked.history.seconds
-                and now < tracked.since + interval
-            ):
+            if tracked.due != _BEING_READ:
+                continue  # A pass has asked for a new reading meanwhile.
+            if closely:
+                tracked.due = after(
+                    min(interval, tracked.seconds_to_next_reading() if tracked.was_found else 1)
+                )
+            elif now < tracked.since + interval and tracked.was_found and not tracked.history.seconds:
                 tracked.due = began + min(interval, _SECOND_READING + _CLOSE_GRID)
             else:
-                grid = _CLOSE_GRID if closely or not interval else interval
-                tracked.due = math.floor((began + max(wait, soonest, grid)) / grid + 0.2) * grid
+                tracked.due = usual
 
     def _take(self, tracked: Tracked, box: Box, use: Use | None, now: float) -> None:
-        size, was_found = tracked.size_of(box), tracked.was_found
+        was_found = tracked.was_found
         if use:
-            history = tracked.history
-            kills = history.add(now, use, size)
-            tracked.timeline.add(now, history.cores.use, history.memory.use, size, kills)
+            kills = tracked.add(now, use)
             # Kills since the history was saved were told of by the last operator.
             tracked.kills_to_tell += kills if tracked.was_asked else 0
         tracked.was_asked, tracked.was_found = True, bool(use and use.is_running)
@@ -134,13 +138,13 @@ class HostReader:
             return
         # One that has just stopped may have been made again, under another identity.
         may_act = tracked.was_found or not (use or (box.status.guest and not box.status.guest.boot))
-        if was_found != tracked.was_found or (may_act and tracked.needs_pass(size, now)):
+        if was_found != tracked.was_found or (may_act and tracked.needs_pass(tracked.size, now)):
             self._around.scheduler.wake_box(box.key)
 
     def _tell_of_kills(self, tracked: Tracked, box: Box, now: float) -> None:
         count, tracked.kills_to_tell, tracked.told_kills_at = tracked.kills_to_tell, 0, now
         who = "A process was" if count == 1 else f"{count} processes were"
-        has = format_for_people(Part.MEMORY, tracked.size_of(box).get(Part.MEMORY, math.inf))
+        has = format_for_people(Part.MEMORY, tracked.size.get(Part.MEMORY, math.inf))
         advice = "" if Part.MEMORY in tracked.bounds else " `boxctl top` suggests a size."
         self._around.events.emit(
             box, OOM_KILL, f"{who} killed for want of memory. The guest has {has}.{advice}"
@@ -169,10 +173,10 @@ class HostReader:
                 log.debug("Reading the past use of %s failed. %s", "/".join(tracked.key), error)
                 tracked.is_seeded = not error.is_passing
         # Readings go in oldest first, so the few that were taken meanwhile are given up.
-        if past and (box := self._around.store.boxes.get(tracked.key)) and not tracked.history.oom_kills:
+        if past and tracked.box and not tracked.history.oom_kills:
             history = UseHistory()
             for time, use in past:
-                history.add(time.timestamp(), use, tracked.size_of(box))
+                history.add(time.timestamp(), use, tracked.size)
             tracked.history, tracked.due = history, 0
             self.notice(tracked)
 

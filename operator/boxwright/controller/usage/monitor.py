@@ -53,6 +53,11 @@ class UsageMonitor:
         tracked = reader.boxes.get(box.key) if reader else None
         return tracked if tracked and tracked.uid == box.metadata.uid else None
 
+    def note_change(self, old: Box | None, new: Box | None) -> None:
+        for box in filter(None, (old, new)):
+            if tracked := self.tracked(box):
+                tracked.note_box(new)
+
     def interval_of(self, box: Box) -> float:
         return reader.interval if (reader := self._readers.get(box.spec.host)) else 0
 
@@ -70,6 +75,7 @@ class UsageMonitor:
             if (earlier := self._readers[host].boxes.get(box.key)) and earlier.is_stored:
                 self._to_delete.add(earlier.uid)
             tracked = self._readers[host].boxes[box.key] = Tracked(box, situation.now.timestamp())
+            tracked.note_box(self._around.store.boxes.get(box.key))
             # So that a fleet's histories are not all saved at once.
             tracked.saved_at -= random.uniform(0, SAVED_EVERY / 2)
             self._restore(tracked)
@@ -156,36 +162,27 @@ class UsageMonitor:
                 if saved.timeline:
                     tracked.timeline = Timeline.from_bytes(saved.timeline)
 
-    def _each(self) -> Iterator[tuple[HostReader, Tracked]]:
-        return iter([(reader, each) for reader in self._readers.values() for each in reader.boxes.values()])
-
     def _drop_those_gone(self) -> None:
-        for reader, tracked in self._each():
-            box = self._around.store.boxes.get(tracked.key)
-            is_gone = (not box or box.metadata.uid != tracked.uid) and self._shard.is_ready(reader.host)
-            if is_gone and tracked.is_stored:
-                self._to_delete.add(tracked.uid)
-            if reader.boxes.get(tracked.key) is tracked and (is_gone or not self._shard.serves(reader.host)):
-                del reader.boxes[tracked.key]
+        for host, reader in self._readers.items():
+            if not self._shard.serves(host):
+                reader.boxes.clear()
+            elif self._shard.is_ready(host):
+                for gone in [each for each in reader.boxes.values() if each.box is None]:
+                    del reader.boxes[gone.key]
+                    if gone.is_stored:
+                        self._to_delete.add(gone.uid)
         for host in [host for host, reader in self._readers.items() if not reader.boxes]:
             del self._readers[host]
             self._loaded.discard(host)
             self._tasks.pop(host).cancel()
 
     async def _save(self, *, older_than: float) -> None:
-        for reader, tracked in self._each():
-            now, read_at = self._around.clock.now().timestamp(), tracked.history.time or 0
-            is_due = (
-                now >= tracked.saved_at + older_than
-                and read_at > tracked.saved_at
-                and reader.host in self._loaded
-            )
-            if (
-                is_due
-                and tracked.was_asked
-                and self._around.store.boxes.get(tracked.key)
-                and self._shard.serves(reader.host)
-            ):
-                saved = Saved(tracked.history.to_bytes(), tracked.timeline.to_bytes())
-                await self._archive.save(reader.host, tracked.uid, saved)
-                tracked.saved_at, tracked.is_stored = now, True
+        before = self._around.clock.now().timestamp() - older_than
+        for host, reader in list(self._readers.items()):
+            for tracked in [each for each in reader.boxes.values() if each.saved_at <= before]:
+                has_news = tracked.was_asked and (tracked.history.time or 0) > tracked.saved_at
+                if has_news and tracked.box and host in self._loaded and self._shard.serves(host):
+                    now = self._around.clock.now().timestamp()
+                    saved = Saved(tracked.history.to_bytes(), tracked.timeline.to_bytes())
+                    await self._archive.save(host, tracked.uid, saved)
+                    tracked.saved_at, tracked.is_stored = now, True

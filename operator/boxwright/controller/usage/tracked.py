@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from functools import lru_cache
 
-from boxwright.api.box import Box, BoxStatus
+from boxwright.api.box import Box
 from boxwright.api.box_class import whole_unit
 from boxwright.api.record import Origin, Outcome
 from boxwright.resize import elastic, limits
@@ -14,6 +14,7 @@ from boxwright.sizing.policy import LOCAL_REACTION_SECONDS, Advice, Bounds, advi
 from boxwright.sizing.timeline import Timeline
 from boxwright_backends.contract import State, Way
 from boxwright_backends.sizes import MI, UNLIMITED, Amount, Part, Size
+from boxwright_backends.use import Use
 
 _FINE_STEPS = {Part.CORES: 50, Part.MEMORY: 4 * MI, Part.DISK: 16 * MI}
 _PLANNING_SECONDS, _HOTPLUG_SECONDS, _LONGEST_REACTION = 0.25, 2, 30
@@ -27,9 +28,10 @@ _shared_bounds = lru_cache(maxsize=1024)(Bounds)
 
 class Tracked:
     __slots__ = (
-        *("_growable", "_judged", "_quiet_until", "_size", "_status", "_unmet_since", "bounds", "due"),
+        *("_growable", "_judged", "_quiet_until", "_size", "_unmet_since", "bounds", "box", "due"),
+        *("_charted", "_timeline"),
         *("history", "identity", "is_seeded", "is_stored", "key", "kills_to_tell", "limits", "reaction"),
-        *("saved_at", "since", "timeline", "told_kills_at", "uid", "was_asked", "was_found"),
+        *("saved_at", "since", "told_kills_at", "uid", "was_asked", "was_found"),
     )
 
     def __init__(self, box: Box, now: float) -> None:
@@ -44,17 +46,43 @@ class Tracked:
         self.due = self.told_kills_at = 0.0
         self.kills_to_tell = 0
         self.is_seeded = self.is_stored = self.was_asked = self.was_found = False
-        self._status: BoxStatus | None = None
-        self._size: Size = {}
+        self.box: Box | None = box
+        """As the cache has it. None while that lacks it."""
+        self._size: Size | None = None
         self._growable: Size = {}
         """The size of each part that autosize can still grow. A pass knows it before status shows it."""
         self._unmet_since: Mapping[tuple[Part, bool], float] = {}
         self._judged: object = None
         self._quiet_until: Mapping[tuple[Part, bool], float] = {}
 
-    def size_of(self, box: Box) -> Size:
-        if box.status is not self._status:
-            self._status, self._size = box.status, box.status.has
+    def note_box(self, cached: Box | None) -> None:
+        """Looking it up at each reading would be much of what a fleet at rest costs."""
+        self.box = cached if cached and cached.metadata.uid == self.uid else None
+        self._size = None
+
+    @property
+    def timeline(self) -> Timeline:
+        return self._timeline
+
+    @timeline.setter
+    def timeline(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._charted: Size | None = None
+
+    def add(self, now: float, use: Use) -> int:
+        """Take a reading. Returns the number of new OOM kills."""
+        history, size = self.history, self.size
+        kills = history.add(now, use, size)
+        self._timeline.add(
+            now, history.cores.use, history.memory.use, {} if size is self._charted else size, kills
+        )
+        self._charted = size
+        return kills
+
+    @property
+    def size(self) -> Size:
+        if self._size is None:
+            self._size = self.box.status.has if self.box else {}
         return self._size
 
     def follow(self, situation: Situation, use_seconds: float) -> None:
