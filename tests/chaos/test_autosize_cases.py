@@ -1,5 +1,9 @@
 """Stories of autosize and boosts that are too long for the sweep, or once broke the promise."""
 
+import asyncio
+from itertools import pairwise
+
+from boxwright.controller.hosts.guarded import GuardedBackend
 from boxwright_backends.sizes import GI, Part
 from tests.chaos.operator_process import Fault
 from tests.chaos.owner import Owner
@@ -46,3 +50,20 @@ def test_a_boost_that_ends_before_its_resize_does_goes_back(simulate):
     owner.boost({"cores": 4, "memory": "8Gi"}, seconds=20)
     simulation.settle()
     assert (owner.machine.size[MEMORY], outcomes(owner)) == (4 * GI, ["Done", "Done"])
+
+
+def test_autosize_that_is_turned_on_during_a_slow_reading_does_not_wait_for_the_next(simulate, monkeypatch):
+    simulation = simulate(reads_use=True)
+    owner, read_closely_at, turned_on_at = Owner(simulation, "guest", ALL_LIVE, use={}), [], []
+    simulation.run_for(40)
+
+    async def slowly(backend, identities, *, closely, read=GuardedBackend.read_use):
+        (read_closely_at if closely else turned_on_at).append(simulation.loop.time())
+        if not closely:
+            owner.autosize({"memory": "8Gi"})
+            await asyncio.sleep(1)
+        return await read(backend, identities, closely=closely)
+
+    monkeypatch.setattr(GuardedBackend, "read_use", slowly)
+    simulation.run_for(40)
+    assert max(later - earlier for earlier, later in pairwise([*turned_on_at, *read_closely_at[:2]])) < 10

@@ -78,3 +78,16 @@ def test_a_guest_that_obeys_just_as_it_is_put_back_gets_its_memory_again(simulat
     owner.ask({"memory": "2Gi"})
     simulation.settle()
     assert (owner.machine.size[MEMORY], reason(owner)) == (4 * GI, "RestartRequired")
+
+
+def test_a_first_plug_is_stored_as_begun_by_the_write_that_records_it(simulate):
+    simulation = simulate()
+    owner = adopted(simulation, LIVE_DISK, kind=PluggableVm)
+    records = []
+    simulation.api.watchers.append(
+        lambda _, stored, __: records.append(stored.get("status", {}).get("resize"))
+    )
+    owner.ask({"cores": 4, "memory": "8Gi"})
+    simulation.settle()
+    progress = [[step["progress"] for step in record["steps"][:2]] for record in records if record]
+    assert (progress, outcomes(owner)) == ([["Begun", "Pending"], ["Done", "Begun"]], ["Done"])

@@ -39,6 +39,8 @@ class QemuBackend(VmBackend):
         self._vms = Vms(settings, shell)
         self._use = UseReader(self._vms)
         self._space = SteadySpace()
+        self._could_plug: set[str] = set()
+        """The VMs that could hot-plug when last seen. A look at one is often followed by a command in it."""
 
     async def capacity(self) -> Sequence[Node]:
         host, vms = await both(self._vms.describe_host(afresh=True), self._vms.read_all())
@@ -58,13 +60,17 @@ class QemuBackend(VmBackend):
         return [await self._vms.as_guest(info) for info in await self._vms.read_all()]
 
     async def observe(self, name: str) -> Guest:
-        if not self._vms.was_running(name):
+        if name not in self._could_plug:
             return await self.glance(name)
         guest, _ = await both(self.glance(name), self._vms.agent(name).wake())
         return guest
 
     async def glance(self, name: str) -> Guest:
-        return await self._vms.observe(name)
+        self._could_plug.discard(name)
+        guest = await self._vms.observe(name)
+        if any(can.plugging for can in guest.abilities.values()):
+            self._could_plug.add(name)
+        return guest
 
     async def confirms_absence(self, name: str, identity: str | None) -> bool:
         return await self._vms.host.surely_lacks(name)

@@ -109,9 +109,6 @@ class Vms:
     def agent(self, name: str) -> Agent:
         return Agent(self._sockets, self.paths(name).agent_socket)
 
-    def was_running(self, name: str) -> bool:
-        return bool(self.last_seen.get(name, ("", None))[1])
-
     def is_windows(self, name: str) -> bool:
         return any(fnmatchcase(name, glob) for glob in self._settings.windows_guests)
 
@@ -140,7 +137,8 @@ class Vms:
 
     async def _look(self, vm: VmPaths) -> tuple[VmFiles, Machine | None, str | None]:
         """Its files, and what QEMU says or why it does not. A VM that was running is asked meanwhile."""
-        if self.was_running(vm.name):
+        _, pid = self.last_seen.get(vm.name, ("", None))
+        if pid:
             files, (machine, why) = await both(self.host.files(vm), self._ask_qemu(vm))
         else:
             files = await self.host.files(vm)
