@@ -99,3 +99,18 @@ def test_boxes_are_listed_once_and_again_when_the_watch_expires_which_finds_what
         leader.leads()
         wait_for(lambda: counted not in leader.get("/metrics").text)
         assert front.count(lists) == 2
+
+
+def test_a_shard_lists_every_box_if_the_search_for_its_own_takes_too_long(
+    idle_world, operator, kubeconfigs, front, tmp_path
+):
+    operator.stop()
+    world, path = idle_world, kubeconfigs.through(front)
+    anothers = world.host(docker={"url": "unix:///absent"})
+    world.cluster.patch("boxhosts", "", anothers, {"metadata": {"labels": {world.namespace: "yes"}}})
+    box = world.box("nowhere", "ghost")
+    search = front.fail(r"GET .*/boxes\?limit.*fieldSelector", 504)
+    with replica(world, path, tmp_path) as leader:
+        leader.leads()
+        box.settles("HostNotFound")
+        assert (search.times, front.count(r"/boxes\?.*watch.*fieldSelector") > 0) == (0, True)

@@ -252,7 +252,8 @@ class _Kube:
         for raw in await self._call(self._api.list, kind, namespace, selector):
             yield raw
 
-    async def pages(self, kind, selector=""):
+    async def pages(self, kind, selector, fields):
+        assert not fields
         items = await self._call(self._api.list, kind, "", selector)
         version = max((int(each["metadata"]["resourceVersion"]) for each in items), default=0)
         yield {"metadata": {"resourceVersion": version}, "items": items}

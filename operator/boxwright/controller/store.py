@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from pydantic import ValidationError
@@ -31,7 +31,7 @@ from boxwright.api.plan import ResizePlan
 from boxwright.api.resource import Resource
 from boxwright.api.usage import UsageReport
 from boxwright.controller.scope import Scope
-from boxwright.kube.client import Invalid, Json, Kube, NotFound
+from boxwright.kube.client import Invalid, Json, Kube, NotFound, TookTooLong
 from boxwright.resize.faults import outliving_bugs
 
 log = logging.getLogger(__name__)
@@ -183,12 +183,34 @@ class Table(Generic[R]):
         return int(resource.metadata.resource_version) <= self._first_version
 
     async def _list(self) -> Listing:
-        """Cache what there is, and drop what was deleted while nothing watched."""
         self._lists_begun += 1
-        missing, widenings, version = dict(self._objects), self.scope.widenings, 0
+        widenings, version = self.scope.widenings, await self._list_scope()
+        self._first_version = self._first_version or version
+        self._listing = Listing(self._lists_begun, version, widenings)
+        return self._listing
+
+    async def _list_scope(self) -> int:
+        """Each list tries the selector: the cluster may have been upgraded."""
+        if fields := self.scope.wanted_selector:
+            try:
+                version = await self._list_where(fields)
+            except Invalid as refusal:
+                self.scope.note_refusal(refusal)
+            except TookTooLong as error:
+                log.warning(
+                    "Every shard's %s are listed, as a search for ours failed. %s", self.kind.plural, error
+                )
+            else:
+                self.scope.note_refusal(None)
+                return version
+        return await self._list_where("")
+
+    async def _list_where(self, fields: str) -> int:
+        """Cache what there is, and drop what was deleted while nothing watched. Returns the version."""
+        missing, version = dict(self._objects), 0
         deleted = self._deleted_while_listing = set[str]()
         try:
-            async for page in self._pages():
+            async for page in self._kube.pages(self.kind, selector=self.selector, fields=fields):
                 version = int(page["metadata"]["resourceVersion"])
                 for raw in page["items"]:
                     missing.pop(_key(raw), None)
@@ -198,23 +220,7 @@ class Table(Generic[R]):
             self._deleted_while_listing = None
         for known in missing.values():
             self._forget(known)
-        self._first_version = self._first_version or version
-        self._listing = Listing(self._lists_begun, version, widenings)
-        return self._listing
-
-    async def _pages(self) -> AsyncIterator[Json]:
-        """At least the objects in scope. Each list tries the selector: the cluster may have been upgraded."""
-        if fields := self.scope.wanted_selector:
-            try:
-                async for page in self._kube.pages(self.kind, selector=self.selector, fields=fields):
-                    yield page
-            except Invalid as refusal:
-                self.scope.note_refusal(refusal)
-            else:
-                self.scope.note_refusal(None)
-                return
-        async for page in self._kube.pages(self.kind, selector=self.selector):
-            yield page
+        return version
 
     def _forget(self, known: R | None) -> None:
         if known and self._objects.get(known.key) is known:

@@ -58,6 +58,10 @@ class Invalid(ApiError):
     pass
 
 
+class TookTooLong(ApiError):
+    """The API server gave up on it."""
+
+
 _ERRORS = {
     400: Invalid,
     401: Unauthorized,
@@ -67,6 +71,7 @@ _ERRORS = {
     414: Invalid,
     422: Invalid,
     431: Invalid,
+    504: TookTooLong,
 }
 
 

@@ -6,6 +6,7 @@ import math
 import signal
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 from boxwright.api.hold import lease_time_now
@@ -68,6 +69,7 @@ class Election(Leadership):
         self._lock = ProcessLock(identity) if is_alone else None
         self._renewed = self._unanswered = _Moment()
         self._observer = LeaseObserver()
+        self._as_written: Json | None = None
         self._reported_holder: str | None = None
         self.after_lapse: Callable[[], Awaitable[None]] | None = None
         """Finds any operator that has come while the Lease had lapsed, and calls `expect_rivals` if so."""
@@ -156,6 +158,12 @@ class Election(Leadership):
             "leaseDurationSeconds": LEASE_SECONDS,
             "renewTime": now,
         }
+        # Unless somebody else has written it since, a renewal is one call.
+        as_written, self._as_written = self._as_written, None
+        if as_written:
+            with suppress(Conflict, NotFound):
+                self._as_written = await self._update(as_written, spec)
+                return True
         try:
             lease = await self._kube.get(LEASES, *self._where)
         except NotFound:
@@ -178,7 +186,7 @@ class Election(Leadership):
         elif not _is_marked_alone(lease):
             self._note_standby()
         self._hold_lock()
-        await self._update(lease, spec)
+        self._as_written = await self._update(lease, spec)
         if holder and holder != self._identity:
             ProcessLock(holder).remove()
         return True
@@ -204,8 +212,8 @@ class Election(Leadership):
             self._reported_holder = holder
             log.info("The operator %r has that Lease. This one takes over when it stops.", holder)
 
-    async def _update(self, lease: Json, spec: Json) -> None:
-        await self._kube.replace(LEASES, {**lease, "spec": lease.get("spec", {}) | spec})
+    async def _update(self, lease: Json, spec: Json) -> Json:
+        return await self._kube.replace(LEASES, {**lease, "spec": lease.get("spec", {}) | spec})
 
     def _report(self, error: Exception) -> None:
         cause = str(error) or "The API server is silent."

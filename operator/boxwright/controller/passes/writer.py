@@ -74,7 +74,8 @@ class BoxWriter:
         while True:
             self._context.admission.fence.check(box.spec.host)
             try:
-                self.stored = await boxes.put_status(box.key, version, body)
+                with self._context.scheduler.queue.pace.timing_a_write():
+                    self.stored = await boxes.put_status(box.key, version, body)
                 break
             except Conflict:
                 if not despite_edits:

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Generic, TypeVar
 
+from boxwright.controller.scheduling.pace import Pace
+
 log = logging.getLogger(__name__)
 
 J = TypeVar("J", bound=Hashable)
@@ -51,6 +53,7 @@ class WorkQueue(Generic[J]):
         self._work = work
         self._lane_of = lane_of
         self._workers = workers
+        self.pace = Pace()
         self._is_open = False
         self._order = itertools.count()
         self._wanted: dict[J, Urgency] = {}
@@ -162,13 +165,18 @@ class WorkQueue(Generic[J]):
                     self._timers.pop(job)[0].cancel()
                 if urgency is not Urgency.RECOVERY:
                     self._take_worker(job, lane, urgency)
-                self._running[job] = asyncio.create_task(self._run(job, urgency))
+                is_paced = urgency is Urgency.EDIT and self._has_backlog_of_edits(lane)
+                self._running[job] = asyncio.create_task(self._run(job, urgency, is_paced=is_paced))
         if not waiting:
             del self._lanes[lane]
         elif self._is_open and lane not in self._regrouping:
             self._regrouping[lane] = asyncio.get_running_loop().call_later(
                 REGROUP_SECONDS, self._regroup, lane
             )
+
+    def _has_backlog_of_edits(self, lane: Hashable) -> bool:
+        waiting = self._lanes[lane]
+        return bool(waiting) and waiting[0][0] is Urgency.EDIT
 
     def _regroup(self, lane: Hashable) -> None:
         """Move a lane's jobs to their true lanes, which may have become known after they were queued."""
@@ -216,7 +224,9 @@ class WorkQueue(Generic[J]):
             del self._awaiting_batch[lane]
             self._dispatch(lane)
 
-    async def _run(self, job: J, urgency: Urgency) -> None:
+    async def _run(self, job: J, urgency: Urgency, *, is_paced: bool) -> None:
+        if is_paced:
+            await self.pace.wait_for_turn()
         try:
             requeue = await self._work(job)
         except Exception:
