@@ -76,7 +76,7 @@ async def contender(idle_world, operator, clock, tmp_path, monkeypatch):
 
 
 async def ride_an_outage(operator, clock):
-    with mock.patch.object(operator.kube, "get", side_effect=ApiError("It is away.")):
+    with mock.patch.object(operator.kube, "open", side_effect=ApiError("It is away.")):
         for _ in range(10):
             clock.seconds += 3
             assert await operator.renew() is None
