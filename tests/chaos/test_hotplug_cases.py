@@ -91,3 +91,17 @@ def test_a_first_plug_is_stored_as_begun_by_the_write_that_records_it(simulate):
     simulation.settle()
     progress = [[step["progress"] for step in record["steps"][:2]] for record in records if record]
     assert (progress, outcomes(owner)) == ([["Begun", "Pending"], ["Done", "Begun"]], ["Done"])
+
+
+def test_a_guest_that_will_not_have_its_memory_again_would_start_with_what_it_has(simulate):
+    simulation = simulate()
+    owner = adopted(simulation, LIVE_DISK, **STUBBORN, obeys_after=20)
+    owner.ask({"memory": "2Gi"})
+    simulation.run_for(10)
+    owner.machine.obeys_within = {MEMORY: (2 * GI, 2 * GI)}
+    simulation.settle()
+    assert (owner.machine.size[MEMORY], owner.machine.stored[MEMORY], reason(owner)) == (
+        2 * GI,
+        2 * GI,
+        "AtSize",
+    )

@@ -41,12 +41,16 @@ class Plug(Set):
 
     async def undo(self, report: UndoReport) -> None:
         step, backend, guest = self.step, self.driver.backend, await self.driver.look()
-        part = step.resource
-        if step.progress is Progress.PENDING or step.undo is None or part not in guest.size:
+        part, setback = step.resource, self.run.record.setback
+        if step.progress is Progress.PENDING or part not in guest.size:
+            return
+        # With nothing to restore, as when it was only plugged in again, a guest that declined is left so.
+        if step.undo is None and not (setback and setback.declined and guest.size[part] != step.new):
             return
         if guest.busy or guest.state not in (State.RUNNING, State.STOPPED):
             raise Busy(guest.busy or f"The guest is {guest.state.lower()}.")
-        if not (why := await self._why_unsafe(guest, step.old)):
+        why = ""
+        if step.undo is not None and not (why := await self._why_unsafe(guest, step.old) or ""):
             try:
                 await self.driver.write(f"Restoring {part}", backend.restore(guest, part, step.undo), _never)
                 report.restored.append(part)
