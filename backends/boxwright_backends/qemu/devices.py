@@ -101,11 +101,7 @@ def _devices_from(answers: Sequence[Any]) -> Devices:
     return Devices(
         cores=len(cpus) * CORE,
         cores_at_boot=smp.get("cpus", len(slots)) * CORE,
-        cpu_slots=[
-            CpuSlot(each["type"], each["props"], each.get("qom-path"))
-            for each in sorted(slots, key=lambda each: [each["props"].get(level, 0) for level in _TOPOLOGY])
-            if each["type"].endswith(("-x86_64-cpu", "-i386-cpu"))
-        ],
+        cpu_slots=cpu_slots_from(slots),
         is_kvm=kvm.get("enabled", False),
         cpus_share_a_thread=len({cpu["thread-id"] for cpu in cpus}) < len(cpus),
         base_memory=summary["base-memory"],
@@ -117,6 +113,15 @@ def _devices_from(answers: Sequence[Any]) -> Devices:
         modules=[_module(each) for each in modules],
         virtio_mems=[_virtio_mem(each["data"]) for each in found if each["type"] == "virtio-mem"],
     )
+
+
+def cpu_slots_from(slots: Sequence[Mapping[str, Any]]) -> list[CpuSlot]:
+    """`slots` is the answer to query-hotpluggable-cpus."""
+    return [
+        CpuSlot(each["type"], each["props"], each.get("qom-path"))
+        for each in sorted(slots, key=lambda each: [each["props"].get(level, 0) for level in _TOPOLOGY])
+        if each["type"].endswith(("-x86_64-cpu", "-i386-cpu"))
+    ]
 
 
 def _module(data: Mapping[str, Any]) -> Module:

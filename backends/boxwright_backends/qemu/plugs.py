@@ -9,7 +9,7 @@ from dataclasses import replace
 from boxwright_backends.contract import Declined
 from boxwright_backends.guest.converging import Plug
 from boxwright_backends.qemu.channel import Monitor, Rejected
-from boxwright_backends.qemu.devices import Devices, read_devices
+from boxwright_backends.qemu.devices import Devices, cpu_slots_from, read_devices
 from boxwright_backends.qemu.plugging import Pluggable
 from boxwright_backends.qemu.qmp import Qmp
 from boxwright_backends.sizes import CORE, Part, format_amount
@@ -44,11 +44,10 @@ class CorePlug(QmpPlug):
 
     async def request(self, amount: int) -> None:
         async with self._qmp.session() as qmp:
-            devices = await read_devices(qmp)
-            slots, more = devices.cpu_slots, (amount - devices.cores) // CORE
+            vm, slots = self._vm, cpu_slots_from(await qmp.call("query-hotpluggable-cpus"))
+            more = amount // CORE - sum(bool(slot.occupant) for slot in slots)
             if not 0 < amount <= len(slots) * CORE:
                 raise self._cannot(amount)
-            vm = replace(self._vm, devices=devices)
             if why := (more and vm.why_cores_never_plug()) or (more > 0 and vm.why_fragile(self.part)):
                 raise Declined(why)
             free = [(number, slot) for number, slot in enumerate(slots) if not slot.occupant]
