@@ -49,8 +49,8 @@ class Plug(Set):
             return
         if guest.busy or guest.state not in (State.RUNNING, State.STOPPED):
             raise Busy(guest.busy or f"The guest is {guest.state.lower()}.")
-        why = ""
-        if step.undo is not None and not (why := await self._why_unsafe(guest, step.old) or ""):
+        why = setback.message if setback else None
+        if step.undo is not None and not (why := await self._why_unsafe(guest, step.old)):
             try:
                 await self.driver.write(f"Restoring {part}", backend.restore(guest, part, step.undo), _never)
                 report.restored.append(part)

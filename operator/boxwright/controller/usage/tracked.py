@@ -28,10 +28,9 @@ _shared_bounds = lru_cache(maxsize=1024)(Bounds)
 
 class Tracked:
     __slots__ = (
-        *("_growable", "_judged", "_quiet_until", "_size", "_unmet_since", "bounds", "box", "due"),
-        *("_charted", "_timeline"),
-        *("history", "identity", "is_seeded", "is_stored", "key", "kills_to_tell", "limits", "reaction"),
-        *("saved_at", "since", "told_kills_at", "uid", "was_asked", "was_found"),
+        *("_charted", "_growable", "_judged", "_quiet_until", "_size", "_timeline", "_unmet_since", "bounds"),
+        *("box", "due", "history", "identity", "is_seeded", "is_stored", "key", "kills_to_tell", "limits"),
+        *("reaction", "saved_at", "since", "told_kills_at", "uid", "was_asked", "was_found"),
     )
 
     def __init__(self, box: Box, now: float) -> None:
@@ -68,6 +67,7 @@ class Tracked:
     def timeline(self, timeline: Timeline) -> None:
         self._timeline = timeline
         self._charted: Size | None = None
+        """The size that the timeline was last given."""
 
     def add(self, now: float, use: Use) -> int:
         """Take a reading. Returns the number of new OOM kills."""
