@@ -26,6 +26,8 @@ _RESYNCS_PER_BATCH, _BATCH_SECONDS = 10, 0.01
 # Waking up costs more than a resync does, so distant timers fire together. A fleet at rest stays cheap.
 _DISTANT_SECONDS = 30
 REGROUP_SECONDS = 1.0
+# Regrouping visits every waiting job, so a longer line than this is regrouped less often.
+_REGROUPED_AT_ONCE = 100
 
 
 class Urgency(IntEnum):
@@ -170,9 +172,8 @@ class WorkQueue(Generic[J]):
         if not waiting:
             del self._lanes[lane]
         elif self._is_open and lane not in self._regrouping:
-            self._regrouping[lane] = asyncio.get_running_loop().call_later(
-                REGROUP_SECONDS, self._regroup, lane
-            )
+            seconds = REGROUP_SECONDS * max(1, len(waiting) / _REGROUPED_AT_ONCE)
+            self._regrouping[lane] = asyncio.get_running_loop().call_later(seconds, self._regroup, lane)
 
     def _has_backlog_of_edits(self, lane: Hashable) -> bool:
         waiting = self._lanes[lane]
