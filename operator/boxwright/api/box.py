@@ -263,6 +263,8 @@ class Box(Resource):
         return "" if value is None else hashlib.sha256(value.encode()).hexdigest()[:16]
 
     def with_status(self, **fields: object) -> "Box":
+        if all(getattr(self.status, name) is value for name, value in fields.items()):
+            return self
         return self.model_copy(update={"status": self.status.model_copy(update=fields)})
 
 

@@ -145,12 +145,16 @@ _DISK_NAMES = rules(
 DiskSizes = Annotated[dict[str, RepeatedBytes], Field(max_length=MOST_DISKS, json_schema_extra=_DISK_NAMES)]
 
 
+_USUAL_PARTS = tuple(Part)
+_REMEMBERED = 4096
+
+
 def amounts_by_disk(disks: Mapping[str, int | str] | None) -> dict[Part, Amount]:
     return {Part.of_disk(name): parse_amount(Part.DISK, written) for name, written in (disks or {}).items()}
 
 
 def _parts_of(model: Model) -> dict[Part, int | str]:
-    return {part: written for part in Part if (written := getattr(model, part, None)) is not None}
+    return {part: written for part in _USUAL_PARTS if (written := getattr(model, part, None)) is not None}
 
 
 def show(part: Part, amount: Amount) -> int | str:
@@ -189,8 +193,13 @@ class ShownSize(Model):
 
     @classmethod
     def of(cls, size: Size) -> Self:
-        disks = {part.disk_name: show(part, amount) for part, amount in size.items() if part.disk_name}
-        usual = {part.value: show(part, amount) for part, amount in size.items() if not part.disk_name}
+        return cls._of(*size.items())
+
+    @classmethod
+    @lru_cache(maxsize=_REMEMBERED)
+    def _of(cls, *size: tuple[Part, Amount]) -> Self:
+        disks = {part.disk_name: show(part, amount) for part, amount in size if part.disk_name}
+        usual = {part.value: show(part, amount) for part, amount in size if not part.disk_name}
         return cls.model_validate(usual | {"disks": disks} if disks else usual)
 
     @classmethod
@@ -248,4 +257,4 @@ class Ways(Model):
 
 
 # Equal values become one object, which saves an operator 70 to 140 MiB for 10,000 Boxes.
-SHARED = AfterValidator(lru_cache(maxsize=4096)(lambda value: value))
+SHARED = AfterValidator(lru_cache(maxsize=_REMEMBERED)(lambda value: value))

@@ -130,7 +130,7 @@ class Record(Model):
 
     @model_serializer(mode="wrap")
     def _with_version_1(self, serialize: SerializerFunctionWrapHandler) -> dict[str, object]:
-        return {**self._as_version_1().model_dump(mode="json", exclude_none=True), **serialize(self)}
+        return {**self._as_version_1().model_dump(mode="json", exclude_defaults=True), **serialize(self)}
 
     def _as_version_1(self) -> record_v1.Version1:
         disk = next((change for change in self.changes if change.resource is Part.DISK), None)

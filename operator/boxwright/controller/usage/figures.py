@@ -22,7 +22,7 @@ def usage_of(box: Box, monitor: UsageMonitor, now: datetime, *, with_past: bool 
     return BoxUsage(
         name=name,
         use=use_of(box, monitor, now) or Usage(),
-        suggested=_suggestion(tracked, box, now),
+        suggested=_suggestion(tracked, now),
         past=past or None,
         timeline=_shown(tracked.timeline) if with_past else None,
     )
@@ -68,7 +68,7 @@ def _if_shown(box: Box, monitor: UsageMonitor) -> Tracked | None:
     return monitor.tracked(box) if box.status.size else None
 
 
-def _suggestion(tracked: Tracked, box: Box, now: datetime) -> Suggestion:
+def _suggestion(tracked: Tracked, now: datetime) -> Suggestion:
     advice = tracked.suggestions(tracked.size, now.timestamp())
     amounts = {part: int(each.amount) for part, each in advice.items()}
     return Suggestion(
