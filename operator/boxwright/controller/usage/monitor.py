@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import math
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 
 from boxwright.api.box import Box
 from boxwright.api.record import Origin
@@ -26,6 +28,8 @@ log = logging.getLogger(__name__)
 
 SAVED_EVERY = 3600
 HOUSEKEEPING_SECONDS = 20
+# Of those that no autosize goes by. Hourly saves would be a third of what 10,000 Boxes cost at rest.
+SAVES_A_ROUND = 10
 
 
 @contextmanager
@@ -124,7 +128,7 @@ class UsageMonitor:
                 for uid in list(self._to_delete):
                     await self._archive.delete(uid)
                     self._to_delete.discard(uid)
-                await self._save(older_than=SAVED_EVERY)
+                await self._save(older_than=SAVED_EVERY, most_others=SAVES_A_ROUND)
 
     async def close(self, seconds: float) -> None:
         """Stop reading, and save as many histories as this time allows."""
@@ -176,13 +180,32 @@ class UsageMonitor:
             self._loaded.discard(host)
             self._tasks.pop(host).cancel()
 
-    async def _save(self, *, older_than: float) -> None:
+    async def _save(self, *, older_than: float, most_others: float = math.inf) -> None:
+        """Every history that autosize goes by, and then the others that have waited longest."""
         before = self._around.clock.now().timestamp() - older_than
-        for host, reader in list(self._readers.items()):
-            for tracked in [each for each in reader.boxes.values() if each.saved_at <= before]:
-                has_news = tracked.was_asked and (tracked.history.time or 0) > tracked.saved_at
-                if has_news and tracked.box and host in self._loaded and self._shard.serves(host):
-                    now = self._around.clock.now().timestamp()
-                    saved = Saved(tracked.history.to_bytes(), tracked.timeline.to_bytes())
-                    await self._archive.save(host, tracked.uid, saved)
-                    tracked.saved_at, tracked.is_stored = now, True
+        due = [
+            tracked
+            for reader in self._readers.values()
+            for tracked in reader.boxes.values()
+            if tracked.saved_at <= before
+        ]
+        due.sort(key=attrgetter("saved_at"))
+        for tracked in [each for each in due if each.bounds]:
+            await self._save_one(tracked)
+        for tracked in (each for each in due if not each.bounds):
+            if most_others <= 0:
+                break
+            most_others -= await self._save_one(tracked)
+
+    async def _save_one(self, tracked: Tracked) -> bool:
+        """Returns whether it had anything to save."""
+        has_news = tracked.was_asked and (tracked.history.time or 0) > tracked.saved_at
+        host = tracked.box and tracked.box.spec.host
+        if not (has_news and host and host in self._loaded and self._shard.serves(host)):
+            return False
+        now = self._around.clock.now().timestamp()
+        await self._archive.save(
+            host, tracked.uid, Saved(tracked.history.to_bytes(), tracked.timeline.to_bytes())
+        )
+        tracked.saved_at, tracked.is_stored = now, True
+        return True
