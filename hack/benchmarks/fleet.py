@@ -162,9 +162,8 @@ def in_shards(options):
         bench.wait_until_quiet(world.cluster)
         alone = operators[0].memory_info().rss
 
-        for shard in range(1, shards):
-            operators.append(running.enter_context(fleet.operator(shard=shard)))
-            fleet.grow_to(min(count, (shard + 1) * size))
+        operators += [running.enter_context(fleet.operator(shard=shard)) for shard in range(1, shards)]
+        fleet.grow_to(count)
         yield _memory_growth(f"A shard of {size:,}, once others have {count - size:,}", operators[0], alone)
 
         large, edits = _resize_all_and_edit(fleet, bystander, options.batches)

@@ -90,14 +90,19 @@ def test_boxes_are_listed_once_and_again_when_the_watch_expires_which_finds_what
     with replica(world, path, tmp_path) as leader:
         wait_for(lambda: front.count(WATCH_ON_BOXES) > 1, timeout=60)
         gone.settles("HostNotFound")
-        counted = next(line for line in leader.get("/metrics").text.splitlines() if "HostNotFound" in line)
+
+        def not_found():
+            lines = leader.get("/metrics").text.splitlines()
+            return next(float(line.split()[-1]) for line in lines if "HostNotFound" in line)
+
+        counted = wait_for(not_found)
         assert front.count(lists) == 1
 
         gone.delete()
         front.fail_within_watch(WATCH_ON_BOXES, 410)
         denial.times = 0
         leader.leads()
-        wait_for(lambda: counted not in leader.get("/metrics").text)
+        wait_for(lambda: not_found() < counted)
         assert front.count(lists) == 2
 
 
