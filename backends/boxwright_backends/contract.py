@@ -19,6 +19,8 @@ from boxwright_backends.use import Use
 Secrets: TypeAlias = Mapping[str, Mapping[str, bytes]]
 """The keys of each Secret, by the Secret's name."""
 
+FEW_GUESTS = 16
+"""A host with no more than this is cheap to list, and so is listed whenever that gives a fresher figure."""
 CLOSED = "The connection was closed because the host's settings changed."
 
 
@@ -262,6 +264,8 @@ class Node:
     """In millicores, like every amount of cores."""
     memory: Supply
     disks: Mapping[str, Supply] = field(default_factory=dict)
+    guests_listed: int = field(default=0, compare=False)
+    """How many guests were listed to find this room. If that is many, most resizes do not ask for it."""
 
 
 class Backend(ABC):

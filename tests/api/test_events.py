@@ -4,6 +4,7 @@ import asyncio
 
 from boxwright.api.box import read_box
 from boxwright.controller.reporting import events
+from boxwright.controller.scheduling.pace import Pace
 from boxwright.kube.client import Kube
 from boxwright.resize.clock import Clock
 
@@ -12,7 +13,7 @@ async def test_far_behind_only_the_outcome_of_a_resize_is_posted(idle_world, mon
     monkeypatch.setattr(events, "_FAR_BEHIND", 2)
     box = read_box(idle_world.box("absent", "web").get())
     async with Kube(idle_world.cluster.plane.kubeconfig) as kube:
-        poster = events.Events(kube, Clock(), lambda: False, lambda *_: None)
+        poster = events.Events(kube, Clock(), Pace(), lambda *_: None)
         for reason in ("Resizing", "Resized") * 2:
             poster.emit(box, reason, "Of this test.")
         posting = asyncio.create_task(poster.post_for_ever())

@@ -11,7 +11,7 @@ from boxwright_backends.sizes import MI
 @pytest.fixture
 async def promised(proxy, monkeypatch):
     """Reads the room. Returns each limit in Mi, and whether the containers were listed for that."""
-    monkeypatch.setattr(running, "FEW", 0)
+    monkeypatch.setattr(running, "FEW_GUESTS", 0)
     backend = DockerSettings(url=proxy.url).connect({})
 
     async def promised():

@@ -7,7 +7,7 @@ import weakref
 
 import pytest
 
-from boxwright_backends.contract import GuestNotFound, Refused, State, Unreachable
+from boxwright_backends.contract import FEW_GUESTS, GuestNotFound, Refused, State, Unreachable
 from boxwright_backends.sizes import CORE, GI, MI, Part
 from tests.rig.proxmox import Proxmox
 
@@ -218,3 +218,18 @@ async def test_nothing_is_remembered_of_a_guest_that_is_gone(pve_backend, pve):
     await pve_backend.capacity()
     gc.collect()
     assert [reading() for reading in readings] == [None]
+
+
+async def test_of_many_guests_one_is_found_with_no_new_listing_unless_it_has_moved(
+    pve_backend, pve, monkeypatch
+):
+    monkeypatch.setattr("boxwright_backends.proxmox.listing.FRESH_SECONDS", 0)
+    guest, *_ = (pve.add_lxc() for _ in range(FEW_GUESTS + 1))
+    assert sum(node.guests_listed for node in await pve_backend.capacity()) == FEW_GUESTS + 1
+    pve.calls.clear()
+    seen = await pve_backend.examine(await pve_backend.observe(guest.name), {Part.MEMORY: 2 * GI})
+    await pve_backend.set(seen, Part.MEMORY, 2 * GI)
+    assert (await pve_backend.measure(await pve_backend.observe(guest.name))).size[Part.MEMORY] == 2 * GI
+    assert not pve.called("/cluster/resources")
+    guest.migrate("pve2")
+    assert (await pve_backend.observe(guest.name)).node == "pve2"

@@ -3,6 +3,9 @@
 import asyncio
 import statistics
 
+import pytest
+
+from boxwright.controller.scheduling import pace
 from boxwright.controller.scheduling.queue import Requeue, WorkQueue
 from tests.chaos.virtual_time import VirtualLoop
 
@@ -53,3 +56,32 @@ def test_shards_keep_the_server_busy_without_filling_its_queue_and_hold_up_no_ot
     assert statistics.median(took[len(took) // 2 :]) < unpaced / 10
     assert ended < 1.2 * len(took) * write_seconds
     assert round(quiet_began, 3) == 11
+
+
+def test_a_backlog_that_lasts_leaves_next_to_no_queue_and_still_gets_on(monkeypatch):
+    write_seconds = 0.01
+    _, in_a_burst, _ = burst(write_seconds)
+    monkeypatch.setattr(pace, "BURST", 20)
+    ended, took, _ = burst(write_seconds)
+    later = slice(len(took) // 2, None)
+    assert statistics.median(took[later]) <= 3 * write_seconds < statistics.median(in_a_burst[later]) / 4
+    assert ended < 1.5 * len(took) * write_seconds
+
+
+def test_on_a_server_that_others_keep_slow_it_does_not_stop_and_a_break_begins_a_new_burst(monkeypatch):
+    monkeypatch.setattr(pace, "BURST", 20)
+    loop, began = VirtualLoop(pytest.fail), []
+
+    async def write():
+        paced = pace.Pace()
+        for pause in (0, 10):
+            await asyncio.sleep(pause)
+            for _ in range(200):
+                await paced.wait_for_turn()
+                began.append(loop.time())
+                with paced.timing_a_write():
+                    await asyncio.sleep(0.1 if began[1:] else 0.01)
+
+    loop.create_task(write())
+    loop.run_for(600)
+    assert [round(began[turn + 1] - began[turn], 2) for turn in (10, 198, 210)] == [0.1, 0.5, 0.1]

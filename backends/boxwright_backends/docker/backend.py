@@ -216,11 +216,14 @@ class DockerBackend(Backend):
             self._podman.hidden,
             *((self._quotas.in_doubt, self._quotas.projects) if self._quotas else ()),
         ]
+        listed = 0 if self._running.follows_log else len(limits)
         if any(of_stopped):
-            keep_only({listed["Id"] for listed in api.containers(all=True)}, *of_stopped)
+            keep_only(ids := {each["Id"] for each in api.containers(all=True)}, *of_stopped)
+            listed = len(ids)
         capped = {container: int(limit) for container, limit in limits.items() if 0 < limit < UNLIMITED}
         info = self._engine_info(api)
-        return Node(info["Name"], info["NCPU"] * CORE, Supply(info["MemTotal"], sum(capped.values()), capped))
+        memory = Supply(info["MemTotal"], sum(capped.values()), capped)
+        return Node(info["Name"], info["NCPU"] * CORE, memory, guests_listed=listed)
 
     def _local_memory_limit(self, container_id: str) -> Amount | None:
         return cgroup.read_memory_limit(self._cgroups.get(container_id, []))

@@ -10,11 +10,10 @@ from typing import NamedTuple
 import requests
 from docker import APIClient
 
+from boxwright_backends.contract import FEW_GUESTS
 from boxwright_backends.docker.engine import DOCKER, Engine, past_events
 from boxwright_backends.sizes import Amount
 
-FEW = 16
-"""So many are read sooner than the engine's log of events is."""
 # In case a change has no event, as a write to a remote cgroup has none.
 _TRUSTED_SECONDS = 300
 # Events that come together may be logged out of order.
@@ -49,6 +48,11 @@ class RunningContainers:
         self._seen: set[_Event] = set()
         self._listed_at = self._log_failed_at = -math.inf
 
+    @property
+    def follows_log(self) -> bool:
+        """Whether the next reading needs no list."""
+        return bool(self._seen)
+
     def read(self, api: APIClient) -> dict[str, Amount]:
         """By id, as they are now."""
         with self._turn:
@@ -76,7 +80,7 @@ class RunningContainers:
         """Returns the log, where that will be used, and the containers that ran after it was read."""
         logged, listed = set[_Event](), api.containers()
         # Podman's log may be turned off, or be written late.
-        if len(listed) > FEW and self._engine.name == DOCKER:
+        if len(listed) > FEW_GUESTS and self._engine.name == DOCKER:
             logged, listed = self._log(api, 0), api.containers()
         self._limits, self._listed_at = {}, time.monotonic()
         return logged, {each["Id"] for each in listed}

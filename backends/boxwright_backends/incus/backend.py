@@ -196,7 +196,8 @@ class IncusBackend(Backend):
         # Incus 6.0 does not list its pools for a restricted certificate.
         ours = (record for record in records if record["project"] == self._api.project)
         pools = {device.get("pool", "") for each in ours for device in disk_devices(each).values()} - {""}
-        return Node(name, len(hardware.numa_nodes) * CORE, memory, await self._server.room_in(pools, name))
+        disks = await self._server.room_in(pools, name)
+        return Node(name, len(hardware.numa_nodes) * CORE, memory, disks, len(records))
 
     async def _measure_disk(self, instance: Instance, volume: Volume) -> Amount | None:
         """None for a quota, which may not show inside."""

@@ -47,13 +47,15 @@ class JailBackend(Backend):
     async def capacity(self) -> Sequence[Node]:
         host = await self._host.read()
         self.abilities = _host_abilities(host)
+        jails = all_jails(host, self._template)
         caps = {
             jail.identity: int(cap)
-            for jail in all_jails(host, self._template)
+            for jail in jails
             if jail.running and (cap := jail.size[Part.MEMORY]) != UNLIMITED
         }
         pools = {dataset.name: dataset.as_supply() for dataset in host.datasets if not dataset.ancestors}
-        return [Node(node_name(host), host.cpus * CORE, Supply(host.memory, sum(caps.values()), caps), pools)]
+        memory = Supply(host.memory, sum(caps.values()), caps)
+        return [Node(node_name(host), host.cpus * CORE, memory, pools, len(jails))]
 
     async def list_guests(self) -> Sequence[Guest]:
         return [jail.as_guest() for jail in all_jails(await self._host.read(), self._template)]

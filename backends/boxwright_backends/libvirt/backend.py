@@ -69,7 +69,8 @@ class LibvirtBackend(VmBackend):
         }
         systems = await self._storage.file_systems([disk for each in domains for disk in hard_disks(each)])
         disks = {each.mount_point: self._space.supply(each, {}) for each in systems}
-        return [Node(host.name, host.cores, Supply(host.memory, sum(given.values()), given), disks)]
+        memory = Supply(host.memory, sum(given.values()), given)
+        return [Node(host.name, host.cores, memory, disks, len(domains))]
 
     async def list_guests(self) -> Sequence[Guest]:
         identities = [IDENTITY_PREFIX + uuid for uuid in (await self._host.uuids()).values()]

@@ -55,7 +55,8 @@ class MicrosandboxBackend(Backend):
             identity_of(host.id, name, host.created_at.get(name, "")): amount
             for name, amount in host.promised.items()
         }
-        return [host.as_node(memory, {STORAGE: Supply(host.space.total, host.space.total - host.space.free)})]
+        disks = {STORAGE: Supply(host.space.total, host.space.total - host.space.free)}
+        return [host.as_node(memory, disks, len(host.created_at))]
 
     async def list_guests(self) -> Sequence[Guest]:
         return await gather_guests(self.observe, sorted((await self._read_host()).created_at), NotAnswering)

@@ -82,7 +82,7 @@ class Observer:
         return await self.observe(name)
 
     async def observe(self, name: str) -> GuestInfo:
-        listing = await self._listings.recent()
+        listing = await self._listings.to_find(name)
         tried, failure = None, None
         if row := listing.find(name):
             tried = address_of(row)

@@ -80,9 +80,8 @@ class Room:
             # An iSCSI target has no space of its own to count.
             if storage.get("active") and storage["total"]
         }
-        return Node(
-            name, status["cpuinfo"]["cpus"] * CORE, self._memory(name, status["memory"], guests), disks
-        )
+        memory = self._memory(name, status["memory"], guests)
+        return Node(name, status["cpuinfo"]["cpus"] * CORE, memory, disks, len(guests))
 
     def _memory(self, node: str, figures: Mapping[str, int], guests: Sequence[Row]) -> Supply:
         """What running guests were promised, and what else the node uses: itself, caches, unseen guests."""

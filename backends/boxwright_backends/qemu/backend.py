@@ -54,7 +54,7 @@ class QemuBackend(VmBackend):
                 if part is Part.DISK:
                     sizes[image.storage.mount_point][guest.identity] = int(guest.size.get(part, 0))
         disks = {point: self._space.supply(space, sizes[point]) for point, space in spaces.items()}
-        return [host.as_node(memory, disks)]
+        return [host.as_node(memory, disks, len(vms))]
 
     async def list_guests(self) -> Sequence[Guest]:
         return [await self._vms.as_guest(info) for info in await self._vms.read_all()]

@@ -39,9 +39,11 @@ class HostDescription:
         name = lines["name"]
         return cls(name, lines["id"] or name, int(lines["cores"]) * CORE, int(lines["memory"]), **more)
 
-    def as_node(self, memory_by_guest: Mapping[str, int], disks: Mapping[str, Supply]) -> Node:
+    def as_node(
+        self, memory_by_guest: Mapping[str, int], disks: Mapping[str, Supply], guests_listed: int = 0
+    ) -> Node:
         memory = Supply(self.memory, sum(memory_by_guest.values()), memory_by_guest)
-        return Node(self.name, self.cores, memory, disks)
+        return Node(self.name, self.cores, memory, disks, guests_listed)
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,8 @@ class TartBackend(VmBackend):
             disks[guest.identity] = int(size.get(Part.DISK, 0))
             if not vm.is_down:
                 memory[guest.identity] = int(size[Part.MEMORY])
-        return [host.as_node(memory, {host.space.mount_point: self._space.supply(host.space, disks)})]
+        storages = {host.space.mount_point: self._space.supply(host.space, disks)}
+        return [host.as_node(memory, storages, len(vms))]
 
     async def list_guests(self) -> Sequence[Guest]:
         return [await self._as_guest(vm) for vm in await self._host.vms()]

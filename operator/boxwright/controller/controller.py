@@ -56,7 +56,6 @@ class Controller:
     ) -> None:
         leadership = leadership or Leadership()
         self.store = store = Store(kube)
-        self.is_started = False
         self._started_at = math.inf
         self._clock = clock
         self._background: list[asyncio.Task[None]] = []
@@ -73,7 +72,7 @@ class Controller:
         scheduler: Scheduler = Scheduler(lambda job: self._passes.run(job), store, self._connections)
         self._queue = scheduler.queue
         self._notifier = Notifier(kube, store, secrets_namespace, clock)
-        self._events = Events(kube, clock, scheduler.has_backlog_of_edits, self._notifier.on_event)
+        self._events = Events(kube, clock, scheduler.queue.pace, self._notifier.on_event)
         admission = Admission(store, scheduler, self._fence)
         around = Surroundings(store, self._connections, scheduler, self._events, clock)
         self._usage = UsageMonitor(around, Archive(kube, secrets_namespace), self._shard)
@@ -86,6 +85,10 @@ class Controller:
         )
         Triggers(store, scheduler, admission.ledger, self._shard).subscribe(self._usage.note_change)
 
+    @property
+    def is_started(self) -> bool:
+        return self._started_at < math.inf
+
     async def start(self) -> None:
         """Load every object, so that no pass runs before every record and claim is known, and then begin."""
         for table in self.store.tables:
@@ -94,7 +97,6 @@ class Controller:
         self._background = [asyncio.create_task(work) for work in works]
         self._queue.open()
         self._started_at = asyncio.get_running_loop().time()
-        self.is_started = True
 
     def stop_admitting(self) -> None:
         """Begin no more resizes. Those in flight go on."""

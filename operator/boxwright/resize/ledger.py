@@ -9,12 +9,19 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
 from boxwright.api.record import Record
-from boxwright_backends.contract import Node
+from boxwright_backends.contract import FEW_GUESTS, Node
 
 T = TypeVar("T")
 Nodes: TypeAlias = Mapping[str, Node]
 
 _GUESTS_SAMPLED = 32
+# Longer than from one resync to the next.
+_KEPT_SECONDS = 90
+# Each admission adds up all that a reading has missed.
+_MOST_MISSED = 200
+AMPLE_SHARE = 1 / 4
+"""How much of what a kept reading shows as free may be admitted on its word. To pass a limit, something
+outside Boxwright would have had to take all the rest since."""
 
 
 class Reading(Generic[T]):
@@ -24,8 +31,19 @@ class Reading(Generic[T]):
 
     def __init__(self, number: int, in_flight: Mapping[Hashable, Record]) -> None:
         self.number = number
+        self._began_at = asyncio.get_running_loop().time()
         self.overlapping = list(in_flight.items())
         """Each resize that it may have missed, by Box, ended or not. The ledger goes on adding to them."""
+
+    @property
+    def is_too_old(self) -> bool:
+        age = asyncio.get_running_loop().time() - self._began_at
+        return age > _KEPT_SECONDS or len(self.overlapping) > _MOST_MISSED
+
+    @property
+    def missed(self) -> list[Record]:
+        """The same, each once."""
+        return list({(box, record.started_at): record for box, record in self.overlapping}.values())
 
 
 @dataclass
@@ -47,6 +65,7 @@ class Ledger:
         self._records: dict[Hashable, tuple[str, Record]] = {}
         self._readers: WeakValueDictionary[tuple[str, Hashable], _Readers] = WeakValueDictionary()
         self._readings: defaultdict[str, WeakSet[Reading[Any]]] = defaultdict(WeakSet)
+        self._kept: defaultdict[str, dict[Hashable, Reading[Any]]] = defaultdict(dict)
         self._sampled_guests: dict[str, set[str]] = {}
         self._twins: defaultdict[str, set[str]] = defaultdict(set)
 
@@ -61,19 +80,37 @@ class Ledger:
 
         With no `room`, for a change that takes none, `decide` gets no nodes.
         """
-        in_flight = dict(room.overlapping if room else ()) | self.on(host)
-        others = [each for key, each in in_flight.items() if key != box]
+        in_flight = self.on(host)
+        ended = {
+            key: _holding_only_room(each)
+            for key, each in dict(room.overlapping if room else ()).items()
+            if key not in in_flight
+        }
+        others = [each for key, each in (ended | in_flight).items() if key != box]
         decision, record = decide(room.found if room else {}, others)
         if record:
             self.enter(box, host, record)
         return decision
 
     async def read_room(self, host: str, read_nodes: Callable[[], Awaitable[Nodes]]) -> Reading[Nodes]:
-        async def read() -> Nodes:
-            self.note_guests(host, nodes := await read_nodes())
-            return nodes
+        return self._note_room(host, await self.read(host, "room", read_nodes))
 
-        return await self.read(host, "room", read)
+    async def probe_room(self, host: str, read_nodes: Callable[[], Awaitable[Nodes]]) -> None:
+        """A resync's reading. It waits for no resize's, which may hang."""
+        self._note_room(host, await self.read(host, "probe", read_nodes))
+
+    def kept_room(self, host: str) -> Reading[Nodes] | None:
+        """The last reading, if it took a list of many guests."""
+        return self.kept(host, "room")
+
+    def keep(self, host: str, kind: Hashable, reading: Reading[Any] | None) -> None:
+        """For later resizes to go by, where each would otherwise list many guests."""
+        kept = self._kept[host] | {kind: reading}
+        self._kept[host] = {key: each for key, each in kept.items() if each and not each.is_too_old}
+
+    def kept(self, host: str, kind: Hashable) -> Reading[Any] | None:
+        reading = self._kept.get(host, {}).get(kind)
+        return None if not reading or reading.is_too_old else reading
 
     async def read(self, host: str, kind: Hashable, read: Callable[[], Awaitable[T]]) -> Reading[T]:
         """A reading that began after this call did. One of another kind does not wait for it."""
@@ -112,7 +149,13 @@ class Ledger:
         """The names of the BoxHosts for this one's machine."""
         return {host, *self._twins.get(host, ())}
 
-    def note_guests(self, host: str, nodes: Nodes) -> None:
+    def _note_room(self, host: str, reading: Reading[Nodes]) -> Reading[Nodes]:
+        has_many = sum(node.guests_listed for node in reading.found.values()) > FEW_GUESTS
+        self.keep(host, "room", reading if has_many else None)
+        self._find_twins(host, reading.found)
+        return reading
+
+    def _find_twins(self, host: str, nodes: Nodes) -> None:
         """Find the BoxHosts that count the same guests. They stay twins, as those guests may all stop."""
         supplies = (supply for node in nodes.values() for supply in (node.memory, *node.disks.values()))
         guests = {guest for supply in supplies for guest in supply.counted}
@@ -123,6 +166,12 @@ class Ledger:
                 self._twins[other].add(host)
 
     def forget(self, host: str) -> None:
+        self._kept.pop(host, None)
         self._sampled_guests.pop(host, None)
         for twin in self._twins.pop(host, ()):
             self._twins[twin].discard(host)
+
+
+def _holding_only_room(ended: Record) -> Record:
+    """With no stop among its steps, it takes no restart slot."""
+    return ended.model_copy(update={"steps": ended.changes})

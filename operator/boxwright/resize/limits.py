@@ -6,6 +6,7 @@ from dataclasses import replace
 from boxwright.api.box_class import BoxClassSpec
 from boxwright.api.cause import Fix, Remedy
 from boxwright.api.reasons import Reason
+from boxwright.resize.ledger import AMPLE_SHARE
 from boxwright.resize.plan import Cause, Change, Situation, wait_remedy
 from boxwright.resize.room import Space, space_for
 from boxwright_backends.contract import Way
@@ -135,6 +136,16 @@ def room_for(
             if needed[change.part] > space.free:
                 short_of[change.part] = needed[change.part] - space.free
     return needed, short_of
+
+
+def is_ample(changes: Sequence[Change], situation: Situation) -> bool:
+    """Whether these and the resizes in flight take so little of the room that an older figure will do."""
+    return all(
+        space.pending + room_needed(change, space, situation)
+        <= AMPLE_SHARE * (space.most - space.supply.used)
+        for change, space in spaces_for(changes, situation)
+        if space and change.grows
+    )
 
 
 def room_needed(change: Change, space: Space, situation: Situation) -> Amount:

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from boxwright.api.host import AccessRule
+from boxwright.api.host import AccessRule, BoxHostSpec
 from boxwright.api.reasons import Reason
 from boxwright.api.record import Record
 from boxwright.resize import access
+from boxwright.resize.ledger import AMPLE_SHARE
 from boxwright.resize.plan import Cause, Change, CountedGuest, QuotaUse, Situation, listed, wait_remedy
 from boxwright_backends.contract import Guest, Way
 from boxwright_backends.sizes import (
@@ -56,6 +57,22 @@ def globs_to_count(changes: Sequence[Change], situation: Situation) -> frozenset
     as_found = [replace(change, before=situation.guest.size.get(change.part)) for change in changes]
     rules = (rule for kind in _growth(as_found) for _, rule, _ in _quotas_on(kind, situation))
     return frozenset(glob for rule in rules for glob in rule.guests)
+
+
+def all_globs(host: BoxHostSpec) -> frozenset[str]:
+    """Those of every guest that a quota counts."""
+    return frozenset(glob for rule in host.access if rule.quota for glob in rule.guests)
+
+
+def is_ample(changes: Sequence[Change], situation: Situation, since: Iterable[Record]) -> bool:
+    """Whether these, and the resizes since the guests were counted, take so little that the count will do.
+
+    Every guest's resizes are taken to draw on the quota, as the count does not know those made since.
+    """
+    taken: defaultdict[Part, Amount] = defaultdict(int)
+    for step in (step for record in since for step in record.changes if step.new > step.old):
+        taken[step.resource.kind] += step.new - step.old
+    return all(taken[use.part] + use.needed <= AMPLE_SHARE * use.free for use in uses_for(changes, situation))
 
 
 def uses_for(changes: Sequence[Change], situation: Situation) -> list[QuotaUse]:

@@ -39,12 +39,14 @@ def space_on(
     most = max(0, supply.total - host.reserve.of(part))
     if part is Part.MEMORY:
         most = most * host.memory_percent // 100
-    pending = sum(
-        _uncounted(claimant, supply, record.guest, before, takes)
+    claims = [
+        (record.guest, _uncounted(claimant, supply, record.guest, before, takes))
         for record in in_flight
         if record.node == node.name or supply.is_shared
         for claimant, before, takes in _claims(record, part, storage)
-    )
+    ]
+    # Each claim on memory is for all that its guest has gained, so only a guest's largest counts.
+    pending = sum(dict(sorted(claims)).values() if part is Part.MEMORY else (it for _, it in claims))
     return Space(part, supply, most, pending)
 
 

@@ -30,6 +30,11 @@ class Admission:
         self.waiting.leave(key)
         self.examinations.forget(key)
 
+    def show_room(self, host: str) -> None:
+        """After a resize has begun or ended. Where that would list many guests, the next resync does it."""
+        if not self.ledger.kept_room(host):
+            self._scheduler.show_room(host)
+
     def after_pass(self, key: Key, host: str | None) -> None:
         """Wake those who can now go: the Box may have ended its resize, or passed up its turn."""
         ledger, waiting, box = self.ledger, self.waiting, self._store.boxes.get(key)
@@ -42,7 +47,7 @@ class Admission:
             freed, freed_quota = freed_by(record, left_at), quota.freed_by(record, left_at)
         for name in ledger.machine_of(host) if host else ():
             if freed is not None:
-                self._scheduler.show_room(name)
+                self.show_room(name)
             if not waiting.is_empty(name) and (its := self._store.host(name)):
                 slots, in_flight = its.spec.max_concurrent_restarts, ledger.on(name).values()
                 next_in_line = list(waiting.offer_slots(name, slots, in_flight))

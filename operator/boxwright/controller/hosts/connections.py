@@ -16,6 +16,7 @@ from boxwright.controller.hosts.guarded import GuardedBackend
 from boxwright.controller.store import Store
 from boxwright.kube.client import ApiError, Kube, NotFound
 from boxwright.resize.faults import Unexpected
+from boxwright.resize.ledger import Ledger
 from boxwright_backends.contract import (
     Backend,
     BackendError,
@@ -158,7 +159,7 @@ class HostConnections:
         connection = self._connections.get(host)
         return list(connection.nodes) if connection else []
 
-    async def probe(self, host: BoxHost) -> bool:
+    async def probe(self, host: BoxHost, ledger: Ledger) -> bool:
         """Connect and read the host's room. Returns whether the outcome differs from the last probe's."""
         name, problem = host.metadata.name, None
         before = self._probed.get(name)
@@ -166,7 +167,7 @@ class HostConnections:
             await self.drop(name)
         try:
             connection = await self._connect(host)
-            await connection.read_capacity()
+            await ledger.probe_room(name, connection.read_capacity)
             await connection.read_advice()
             if TRIAL_LABEL in host.metadata.labels:
                 await _try_logins(host, connection.secrets)

@@ -21,7 +21,7 @@ from boxwright.controller.passes.findings import Planned, Unplanned
 from boxwright.controller.passes.inspection import Inspector
 from boxwright.controller.reporting import status
 from boxwright.controller.scheduling.resting import is_at_rest
-from boxwright.resize import access, automatic, elastic, examining, planner, quota, upgrade
+from boxwright.resize import access, automatic, elastic, examining, limits, planner, upgrade
 from boxwright.resize.faults import Unexpected
 from boxwright.resize.ledger import Nodes, Reading
 from boxwright.resize.plan import Cause, Change, Plan, Situation
@@ -172,17 +172,22 @@ class Assessment:
         """Examine the guest, and read the room meanwhile."""
 
         async def read_room() -> _EarlyRoom:
-            reading = await self._read_room(first.changes, connection)
+            reading = await self._read_room(first.changes, situation, connection)
             return _EarlyRoom(reading, self._context.clock.elapsed() + _ROOM_KEEPS_SECONDS)
 
         return await both(examining.examined(situation, first, connection.backend), read_room())
 
     async def _read_room(
-        self, changes: Sequence[Change], connection: HostConnection
+        self, changes: Sequence[Change], situation: Situation, connection: HostConnection
     ) -> Reading[Nodes] | None:
         if not any(change.grows and change.part is not Part.CORES for change in changes):
             return None
-        return await self._admission.ledger.read_room(self._box.spec.host, connection.read_capacity)
+        ledger, host = self._admission.ledger, self._box.spec.host
+        kept = ledger.kept_room(host)
+        node = kept.found.get(situation.guest.node) if kept else None
+        if kept and node and limits.is_ample(changes, replace(situation, node=node, in_flight=kept.missed)):
+            return kept
+        return await ledger.read_room(host, connection.read_capacity)
 
     async def _admit(
         self,
@@ -194,11 +199,7 @@ class Assessment:
     ) -> Planned:
         """Have `decide` judge the situation as it is now, with the room and quotas that the changes take."""
         ledger, store, host = self._admission.ledger, self._context.store, self._box.spec.host
-        guests = None
-        if globs := quota.globs_to_count(changes, examined):
-            guests = await ledger.read(
-                host, globs, partial(census.read_guests, globs, host, connection, store)
-            )
+        guests = await census.reading_for(changes, examined, connection, ledger, store)
 
         def decide_now(nodes: Nodes, in_flight: list[Record]) -> tuple[Planned, Record | None]:
             situation = replace(
@@ -214,7 +215,7 @@ class Assessment:
         if early and self._context.clock.elapsed() < early.is_fresh_until:
             room = early.reading
         else:
-            room = await self._read_room(changes, connection)
+            room = await self._read_room(changes, examined, connection)
         return ledger.admit(self._box.key, host, room, decide_now)
 
     async def _look(self, connection: HostConnection, host: BoxHostSpec) -> Guest:

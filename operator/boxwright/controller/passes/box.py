@@ -79,7 +79,7 @@ class BoxPass:
         async with found.connection.in_use():
             await self._writer.set_finalizer(present=record.way is Way.RESTART)
             await self._publish(status.with_record(found.box, record), *_verdict(found), found=found)
-            self._context.scheduler.show_room(self._box.spec.host)
+            self._context.admission.show_room(self._box.spec.host)
             with self._context.scheduler.releasing_worker(self._box.key, record.way):
                 return await self._execute(record, found.connection, resume=False)
 

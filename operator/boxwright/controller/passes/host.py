@@ -25,7 +25,6 @@ async def report_host(host: BoxHost, context: Context) -> Requeue:
         ways, nodes, advice, lagging = host.status.ways, None, None, []
     else:
         reason, message = Reason.REACHABLE, "The host answers."
-        context.admission.ledger.note_guests(name, connection.nodes)
         if twins := sorted(set(context.admission.ledger.machine_of(name)) - {name}):
             message += f" It is the same machine as {', '.join(twins)}, and shares that room."
         if lagging := connection.lagging_nodes():

@@ -3,10 +3,13 @@
 import logging
 import random
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from boxwright.api.names import BOXES, GUEST_LISTS, HOSTS, PLANS, RESTORING, USAGE_REPORTS, Kind
+from boxwright.controller.admission import census
+from boxwright.controller.hosts.connections import Obstacle
 from boxwright.controller.leadership.assignment import ASK_AGAIN_SECONDS
 from boxwright.controller.leadership.leadership import Leadership, NotLeading
 from boxwright.controller.leadership.shard import HostShard
@@ -21,11 +24,14 @@ from boxwright.controller.passes.writer import Superseded
 from boxwright.controller.reporting.metrics import ResizeMetrics
 from boxwright.controller.scheduling.queue import Requeue, Urgency
 from boxwright.controller.scheduling.resting import Place
-from boxwright.controller.scheduling.scheduler import ADOPTION, SWEEP, Job
+from boxwright.controller.scheduling.scheduler import ADOPTION, CENSUS, SWEEP, Job
 from boxwright.controller.store import Key
 from boxwright.kube.client import ApiError, Conflict, NotFound
+from boxwright.resize import quota
 from boxwright.resize.faults import Unexpected
 from boxwright.resize.journal import CannotRecord
+from boxwright_backends.contract import BackendError
+from boxwright_backends.tolerance import tolerating
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +54,7 @@ class PassRunner:
             HOSTS: self._pass_over_host,
             ADOPTION: adopt,
             SWEEP: self._sweep,
+            CENSUS: self._take_census,
             PLANS: partial(answer_once, context.store.plans, answer_plan, context),
             GUEST_LISTS: partial(answer_once, context.store.guest_lists, list_guests, context),
             USAGE_REPORTS: partial(answer_once, context.store.usage_reports, report_usage, context),
@@ -102,6 +109,17 @@ class PassRunner:
             scheduler.wake_box(box, Urgency.RESYNC)
         return Requeue() if scheduler.resting.has_any_at(place) else None
 
+    async def _take_census(self, key: Key) -> Requeue | None:
+        context = self._context
+        with suppress(Obstacle), tolerating(BackendError, during=f"the census of the host {key[1]}"):
+            connection = context.hosts.to(host := context.hosts.named(key[1]))
+            if census.is_kept_for(host, connection):
+                async with connection.in_use():
+                    await census.keep(host, connection, context.admission.ledger, context.store)
+                return Requeue()
+        # The host's next probe asks again.
+        return None
+
     async def _pass_over_box(self, key: Key) -> Requeue | None:
         context, admission = self._context, self._context.admission
         box = context.store.boxes.get(key)
@@ -130,10 +148,12 @@ class PassRunner:
         if not (host := context.store.host(name)):
             await self._drop_host(name)
             return None
-        if await context.hosts.probe(host):
+        if await context.hosts.probe(host, context.admission.ledger):
             context.scheduler.wake_users_of(name)
         # Before any of those passes: another shard may have Boxes for the same guests.
         self._shard.note_nodes(host, context.hosts.node_names(name))
+        if quota.all_globs(host.spec):
+            context.scheduler.queue.add_unless_due(Job(CENSUS, key), 0)
         return await report_host(host, context)
 
     async def _take_host(self, name: str) -> bool:

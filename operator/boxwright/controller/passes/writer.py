@@ -28,6 +28,7 @@ class BoxWriter:
     def __init__(self, box: Box, context: Context) -> None:
         self.stored = box
         self._context = context
+        self._has_written = False
 
     async def publish(self, box: Box, *, despite_edits: bool = False) -> None:
         notifier, host = self._context.notifier, box.spec.host
@@ -70,11 +71,14 @@ class BoxWriter:
     async def _write(self, box: Box, *, despite_edits: bool) -> None:
         boxes, before = self._context.store.boxes, self.stored
         body = box.status.model_dump(mode="json", exclude_none=True)
-        version = before.metadata.resource_version
+        version, pace = before.metadata.resource_version, self._context.scheduler.queue.pace
+        if self._has_written:
+            await pace.let_last_write_settle()
+        self._has_written = True
         while True:
             self._context.admission.fence.check(box.spec.host)
             try:
-                with self._context.scheduler.queue.pace.timing_a_write():
+                with pace.timing_a_write():
                     self.stored = await boxes.put_status(box.key, version, body)
                 break
             except Conflict:

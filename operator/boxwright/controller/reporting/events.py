@@ -11,6 +11,7 @@ from boxwright.api.names import BOXES, EVENTS
 from boxwright.api.reasons import UNDER_WAY, Reason
 from boxwright.api.record import HistoryEntry, Origin, Outcome
 from boxwright.api.resource import CONSTRAINED
+from boxwright.controller.scheduling.pace import Pace
 from boxwright.controller.store import Key
 from boxwright.kube.client import ApiError, Kube
 from boxwright.resize.clock import Clock
@@ -29,7 +30,6 @@ _NORMAL = {
     Reason.SUSPENDED,
 }
 _FAR_BEHIND, _MOST_WAITING = 500, 50_000
-_PAUSE_WHILE_BUSY = 0.1
 _LONGEST_MESSAGE = 1024
 
 
@@ -68,11 +68,11 @@ class Events:
         self,
         kube: Kube,
         clock: Clock,
-        edits_are_waiting: Callable[[], bool],
+        pace: Pace,
         on_event: Callable[[Box, str, str], None],
     ) -> None:
         self._on_event = on_event
-        self._edits_are_waiting = edits_are_waiting
+        self._pace = pace
         self._kube = kube
         self._clock = clock
         self._waiting: asyncio.Queue[tuple[Key, str, datetime, str, str]] = asyncio.Queue(_MOST_WAITING)
@@ -91,13 +91,15 @@ class Events:
 
     async def post_for_ever(self) -> None:
         while True:
+            event = await self._waiting.get()
+            # Behind every edit that waits for a turn.
+            await self._pace.wait_for_turn()
             try:
-                await self._post(*await self._waiting.get())
+                with self._pace.timing_a_write():
+                    await self._post(*event)
             except ApiError as error:
                 log.warning("An Event was not posted. %s", error)
             self._waiting.task_done()
-            if self._edits_are_waiting():
-                await asyncio.sleep(_PAUSE_WHILE_BUSY)
 
     async def flush(self) -> None:
         await self._waiting.join()

@@ -27,6 +27,8 @@ ADOPTION = replace(HOSTS, name="The adoption rules of")
 """The kind of the job that carries out a host's rules. It is apart from the probe, which it would delay."""
 SWEEP = replace(HOSTS, name="The sweep of")
 """The kind of the job that looks at the Boxes at rest on one node. Its key is a `Place`."""
+CENSUS = replace(HOSTS, name="The census of")
+"""The kind of the job that counts a large host's guests for its quotas."""
 
 
 class Job(NamedTuple):
@@ -45,9 +47,6 @@ class Scheduler:
         self.resting = RestingBoxes(store, connections)
         self._store = store
         self._connections = connections
-
-    def has_backlog_of_edits(self) -> bool:
-        return self.queue.depths[Urgency.EDIT] > WORKERS_A_HOST
 
     def wake_box(self, key: Key, urgency: Urgency = Urgency.EDIT) -> None:
         self.queue.add(Job(BOXES, key), urgency)
@@ -91,11 +90,11 @@ class Scheduler:
         for table in self._store.questions:
             if job.kind is table.kind and (question := table.get(job.key)):
                 return question.spec.host, None
-        return job.key[1] if job.kind in (HOSTS, ADOPTION, SWEEP) else None, None
+        return job.key[1] if job.kind in (HOSTS, ADOPTION, SWEEP, CENSUS) else None, None
 
     def _lane_of(self, job: Job) -> object:
         """The job's lane. Each probe and each node has one, so nothing waits behind another's hung calls."""
         host, guest = self.host_and_guest_of(job)
-        if job.kind in (HOSTS, ADOPTION, SWEEP, USAGE_REPORTS) or not host:
+        if job.kind in (HOSTS, ADOPTION, SWEEP, CENSUS, USAGE_REPORTS) or not host:
             return job
         return host, guest and self._connections.node_of(host, guest)
