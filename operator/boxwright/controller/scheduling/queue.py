@@ -22,6 +22,8 @@ _FIRST_BACKOFF = 0.5
 # Resyncs leave some of a lane's workers and of the event loop free, so that an edit in a large fleet is as
 # quick as in an idle one (docs/project/speed.md).
 _KEPT_FOR_EDITS = 2
+# Beyond a lane's workers, all of which a backlog may hold while it waits for its turns.
+_MORE_FOR_AUTOSIZE = 2
 _RESYNCS_PER_BATCH, _BATCH_SECONDS = 10, 0.01
 # Waking up costs more than a resync does, so distant timers fire together. A fleet at rest stays cheap.
 _DISTANT_SECONDS = 30
@@ -33,8 +35,10 @@ _REGROUPED_AT_ONCE = 100
 class Urgency(IntEnum):
     RECOVERY = 0
     """A resize is in flight. It needs no worker, so nothing can keep a stopped guest waiting."""
-    EDIT = 1
-    RESYNC = 2
+    AUTOSIZE = 1
+    """A guest may be about to run out of memory, so it waits for no backlog."""
+    EDIT = 2
+    RESYNC = 3
     """A periodic look, or a poll for something that no watch sees."""
 
 
@@ -154,7 +158,8 @@ class WorkQueue(Generic[J]):
         waiting = self._lanes[lane]
         while self._is_open and waiting:
             urgency, _, job = waiting[0]
-            if urgency is not Urgency.RECOVERY and self._busy[lane] >= self._workers:
+            workers = self._workers + (_MORE_FOR_AUTOSIZE if urgency is Urgency.AUTOSIZE else 0)
+            if urgency is not Urgency.RECOVERY and self._busy[lane] >= workers:
                 break
             # A job that became more urgent left its first place in the line behind.
             is_due = self._wanted.get(job) == urgency and job not in self._running

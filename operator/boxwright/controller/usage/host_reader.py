@@ -11,6 +11,7 @@ from datetime import datetime
 from boxwright.api.box import Box
 from boxwright.controller.hosts.connections import HostConnection, HostConnections, Obstacle
 from boxwright.controller.reporting.events import Events
+from boxwright.controller.scheduling.queue import Urgency
 from boxwright.controller.scheduling.scheduler import Scheduler
 from boxwright.controller.store import Key, Store
 from boxwright.controller.usage.tracked import Tracked
@@ -139,7 +140,7 @@ class HostReader:
         # One that has just stopped may have been made again, under another identity.
         may_act = tracked.was_found or not (use or (box.status.guest and not box.status.guest.boot))
         if was_found != tracked.was_found or (may_act and tracked.needs_pass(tracked.size, now)):
-            self._around.scheduler.wake_box(box.key)
+            self._around.scheduler.wake_box(box.key, Urgency.AUTOSIZE)
 
     def _tell_of_kills(self, tracked: Tracked, box: Box, now: float) -> None:
         count, tracked.kills_to_tell, tracked.told_kills_at = tracked.kills_to_tell, 0, now
