@@ -265,7 +265,8 @@ class Node:
     memory: Supply
     disks: Mapping[str, Supply] = field(default_factory=dict)
     guests_listed: int = field(default=0, compare=False)
-    """How many guests were listed to find this room. If that is many, most resizes do not ask for it."""
+    """How many guests were listed to find this room. If that is many, most resizes go by this reading and ask
+    for no other. Give 0 for figures that may be old already."""
 
 
 class Backend(ABC):

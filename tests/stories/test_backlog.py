@@ -20,7 +20,7 @@ def test_a_rescue_goes_ahead_of_a_backlog(world, controller, imaginary, monkeypa
     world.adopt(host, "hungry", {"memory": "4Gi"}, autosize={"max": {"memory": "8Gi"}})
     may_go = threading.Event()
 
-    async def wait_for_turn(_):
+    async def wait_for_turn(*_):
         while not may_go.is_set():
             await asyncio.sleep(0.02)
 

@@ -1,5 +1,7 @@
 """On a host with many guests, a resize goes by the last list of them while that leaves ample room."""
 
+import asyncio
+import threading
 from dataclasses import replace
 
 import pytest
@@ -96,6 +98,37 @@ def test_the_growth_of_guests_made_since_the_count_draws_on_the_quota(world, ado
         box = world.adopt(host, f"new{number}", className=world.box_class())
         box.ask(memory="40Gi")
         box.settles("AtSize" if number < 4 else "OverQuota")
+
+
+def test_room_that_was_ample_before_a_slow_examination_is_judged_again(adopt, imaginary):
+    first, second = adopt()
+    first.ask(disk="120Gi")
+    first.settles("AtSize")
+    examine, examining, may_end = imaginary.examine, threading.Event(), threading.Event()
+
+    async def slowly(guest, wanted):
+        while guest.name == "vm0" and not may_end.is_set():
+            examining.set()
+            await asyncio.sleep(0.02)
+        return await examine(guest, wanted)
+
+    imaginary.examine = slowly
+    first.ask(disk="140Gi")
+    wait_for(examining.is_set)
+    second.ask(disk="560Gi")
+    second.settles("AtSize")
+    may_end.set()
+    first.settles("NoRoom")
+
+
+def test_beside_another_host_that_may_be_the_same_machine_each_growth_lists(world, adopt, lists, monkeypatch):
+    monkeypatch.setattr(ledger, "_GUESTS_SAMPLED", 0)
+    box, _ = adopt()
+    other = world.host(docker={"url": "unix:///another"})
+    wait_for(lambda: world.host_status(other).get("nodes"))
+    lists.clear()
+    grow(box, 5)
+    assert lists == ["room"]
 
 
 def test_a_list_that_is_too_old_is_made_again(adopt, lists, monkeypatch):

@@ -45,7 +45,9 @@ class Room:
             answered |= await self._statuses.wait_for_any(names - answered)
         latest = {name: answers[name] for name in sorted(names) if name in answers}
         nodes = [
-            self._node(name, each, listing) for name, each in latest.items() if isinstance(each, NodeStatus)
+            self._node(name, each, listing, is_fresh=name in answered)
+            for name, each in latest.items()
+            if isinstance(each, NodeStatus)
         ]
         for each in latest.values():
             if isinstance(each, BackendError) and (isinstance(each, Forbidden) or not nodes):
@@ -67,7 +69,7 @@ class Room:
         )
         return NodeStatus(status, storages)
 
-    def _node(self, name: str, figures: NodeStatus, listing: Listing) -> Node:
+    def _node(self, name: str, figures: NodeStatus, listing: Listing, *, is_fresh: bool) -> Node:
         status, storages = figures
         guests = [row for row in listing.guests.values() if row["node"] == name]
         disks = {
@@ -81,7 +83,7 @@ class Room:
             if storage.get("active") and storage["total"]
         }
         memory = self._memory(name, status["memory"], guests)
-        return Node(name, status["cpuinfo"]["cpus"] * CORE, memory, disks, len(guests))
+        return Node(name, status["cpuinfo"]["cpus"] * CORE, memory, disks, len(guests) if is_fresh else 0)
 
     def _memory(self, node: str, figures: Mapping[str, int], guests: Sequence[Row]) -> Supply:
         """What running guests were promised, and what else the node uses: itself, caches, unseen guests."""

@@ -73,7 +73,7 @@ class Controller:
         self._queue = scheduler.queue
         self._notifier = Notifier(kube, store, secrets_namespace, clock)
         self._events = Events(kube, clock, scheduler.queue.pace, self._notifier.on_event)
-        admission = Admission(store, scheduler, self._fence)
+        admission = Admission(store, scheduler, self._fence, self._shard)
         around = Surroundings(store, self._connections, scheduler, self._events, clock)
         self._usage = UsageMonitor(around, Archive(kube, secrets_namespace), self._shard)
         self._has_box_metrics = box_metrics

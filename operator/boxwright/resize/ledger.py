@@ -41,9 +41,9 @@ class Reading(Generic[T]):
         return age > _KEPT_SECONDS or len(self.overlapping) > _MOST_MISSED
 
     @property
-    def missed(self) -> list[Record]:
+    def missed(self) -> list[tuple[Hashable, Record]]:
         """The same, each once."""
-        return list({(box, record.started_at): record for box, record in self.overlapping}.values())
+        return list({(box, it.started_at): (box, it) for box, it in self.overlapping}.values())
 
 
 @dataclass
@@ -81,12 +81,12 @@ class Ledger:
         With no `room`, for a change that takes none, `decide` gets no nodes.
         """
         in_flight = self.on(host)
-        ended = {
-            key: _holding_only_room(each)
-            for key, each in dict(room.overlapping if room else ()).items()
-            if key not in in_flight
-        }
-        others = [each for key, each in (ended | in_flight).items() if key != box]
+        ended = [
+            (key, _holding_only_room(each))
+            for key, each in (room.missed if room else ())
+            if key not in in_flight or in_flight[key].started_at != each.started_at
+        ]
+        others = [each for key, each in (*ended, *in_flight.items()) if key != box]
         decision, record = decide(room.found if room else {}, others)
         if record:
             self.enter(box, host, record)

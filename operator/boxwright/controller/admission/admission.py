@@ -7,6 +7,7 @@ from boxwright.api.box import UnreadableBox
 from boxwright.controller.admission.examinations import Examinations
 from boxwright.controller.admission.waiting_line import WaitingLine
 from boxwright.controller.leadership.fence import Fence
+from boxwright.controller.leadership.shard import HostShard
 from boxwright.controller.scheduling.scheduler import Scheduler
 from boxwright.controller.store import Key, Store
 from boxwright.resize import quota
@@ -16,7 +17,7 @@ from boxwright_backends.sizes import Part
 
 
 class Admission:
-    def __init__(self, store: Store, scheduler: Scheduler, fence: Fence) -> None:
+    def __init__(self, store: Store, scheduler: Scheduler, fence: Fence, shard: HostShard) -> None:
         self.ledger = Ledger()
         self.waiting = WaitingLine()
         self.examinations = Examinations()
@@ -24,11 +25,16 @@ class Admission:
         self.owner = f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}"
         """Names this process in the records that it writes."""
         self._store = store
+        self._shard = shard
         self._scheduler = scheduler
 
     def stop_waiting(self, key: Key) -> None:
         self.waiting.leave(key)
         self.examinations.forget(key)
+
+    def knows_every_resize_on(self, host: str) -> bool:
+        """False if another BoxHost may be the same machine, and does not share its place in the ledger."""
+        return self._shard.on_machine_of(host) <= set(self.ledger.machine_of(host))
 
     def show_room(self, host: str) -> None:
         """After a resize has begun or ended. Where that would list many guests, the next resync does it."""

@@ -1,53 +1,49 @@
 """Reading the guests of a host that count against a namespace's quotas."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Set
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
+from typing import TypeAlias
 
 from boxwright.api.box import Box
-from boxwright.api.host import BoxHost
 from boxwright.api.quantities import amounts_of
 from boxwright.controller.hosts.connections import HostConnection
 from boxwright.controller.hosts.index import GuestIndex
 from boxwright.controller.store import Store
 from boxwright.resize import access, quota
 from boxwright.resize.ledger import Ledger, Reading
-from boxwright.resize.plan import Change, CountedGuest, Situation
+from boxwright.resize.plan import CountedGuest
 from boxwright_backends.contract import FEW_GUESTS, BackendError, GuestNotFound
 
 _WILDCARDS = set("*?[")
 
 
-async def reading_for(
-    changes: Sequence[Change], situation: Situation, connection: HostConnection, ledger: Ledger, store: Store
-) -> Reading[list[CountedGuest]] | None:
-    """The guests by which to judge these changes. None if no quota limits them."""
-    if not (globs := quota.globs_to_count(changes, situation)):
-        return None
-    host, namespace = situation.box.spec.host, situation.box.metadata.namespace
-    if kept := ledger.kept(host, quota.all_globs(situation.host)):
-        then = replace(situation, counted_guests=_but_for_others(namespace, kept.found, store))
-        if quota.is_ample(changes, then, kept.missed):
-            return kept
-    return await ledger.read(host, globs, partial(_read_guests, globs, host, connection, store))
+Census: TypeAlias = Reading[list[CountedGuest]]
 
 
-def is_kept_for(host: BoxHost, connection: HostConnection) -> bool:
-    """Whether the host has quotas, and too many guests to count for each resize."""
-    guests = sum(max(node.guests_listed, len(node.memory.counted)) for node in connection.nodes.values())
-    return guests > FEW_GUESTS and bool(quota.all_globs(host.spec))
+def has_many_guests(connection: HostConnection) -> bool:
+    nodes = connection.nodes.values()
+    return sum(max(node.guests_listed, len(node.memory.counted)) for node in nodes) > FEW_GUESTS
 
 
-async def keep(host: BoxHost, connection: HostConnection, ledger: Ledger, store: Store) -> None:
-    """Count for all its quotas. Like a sweep, this only glances at the guests."""
-    name, globs = host.metadata.name, quota.all_globs(host.spec)
-    read = partial(_read_guests, globs, name, connection, store, may_lag=True)
-    ledger.keep(name, globs, await ledger.read(name, "census", read))
+async def take(
+    globs: frozenset[str],
+    host: str,
+    connection: HostConnection,
+    ledger: Ledger,
+    store: Store,
+    *,
+    may_lag: bool = False,
+) -> Census:
+    """Count afresh. Of many guests, the ledger keeps the count."""
+    read = partial(_read_guests, globs, host, connection, store, may_lag=may_lag)
+    counted = await ledger.read(host, (globs, may_lag), read)
+    ledger.keep(host, globs, counted if has_many_guests(connection) else None)
+    return counted
 
 
 async def _read_guests(
-    globs: Set[str], host: str, connection: HostConnection, store: Store, *, may_lag: bool = False
+    globs: Set[str], host: str, connection: HostConnection, store: Store, *, may_lag: bool
 ) -> list[CountedGuest]:
     """At least the guests that these globs cover. Boxes fill in for those that a listing leaves out."""
     index = await GuestIndex.read(connection)
@@ -71,14 +67,15 @@ async def _read_guests(
     return list(guests.values())
 
 
-def counting_for(namespace: str, guests: Reading[list[CountedGuest]], store: Store) -> list[CountedGuest]:
-    """The guests, but for other namespaces', and with every resize that the reading may have missed."""
-    counting = _but_for_others(namespace, guests.found, store)
-    return quota.with_resizes(counting, (record for _, record in guests.overlapping))
+def of_namespace(namespace: str, census: Census, store: Store) -> list[CountedGuest]:
+    """The guests as they were counted, but for other namespaces'."""
+    return [guest for guest in census.found if not _is_anothers(guest, namespace, store)]
 
 
-def _but_for_others(namespace: str, guests: list[CountedGuest], store: Store) -> list[CountedGuest]:
-    return [guest for guest in guests if not _is_anothers(guest, namespace, store)]
+def counting_for(namespace: str, census: Census, store: Store) -> list[CountedGuest]:
+    """The same, with every resize that the count may have missed."""
+    missed = (record for _, record in census.overlapping)
+    return quota.with_resizes(of_namespace(namespace, census, store), missed)
 
 
 async def _unlisted_guest(box: Box, connection: HostConnection) -> CountedGuest | None:

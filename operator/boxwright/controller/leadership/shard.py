@@ -58,7 +58,7 @@ class HostShard:
                 self._behind[name] += 1
             self.note_nodes(host, host.status.node_names)
         if was_selected != self.selects(name) or not host:
-            affected = {name, *self._on_machine_of(name)}
+            affected = {name, *self.on_machine_of(name)}
             if not host:
                 self._forget_nodes(name)
             self._update_scope(affected)
@@ -70,7 +70,7 @@ class HostShard:
             self._nodes[name] |= new
             for node in new:
                 self._hosts_with[node].add(name)
-            self._update_scope(self._on_machine_of(name))
+            self._update_scope(self.on_machine_of(name))
 
     async def take(self, name: str) -> None:
         """Make a selected host ready, unless another operator has it."""
@@ -97,7 +97,7 @@ class HostShard:
             and now < record.started_at + _LONGEST_RESIZE
         )
 
-    def _on_machine_of(self, name: str) -> set[str]:
+    def on_machine_of(self, name: str) -> set[str]:
         """The hosts that may be the same machine as this one."""
         return {host for node in self._nodes.get(name, ()) for host in self._hosts_with[node]}
 
@@ -114,7 +114,7 @@ class HostShard:
             if self.selects(name):
                 coverage, dependants = Coverage.ALL, {name}
             else:
-                dependants = self._on_machine_of(name) - self._unselected
+                dependants = self.on_machine_of(name) - self._unselected
                 coverage = Coverage.CLAIMS if dependants else Coverage.NONE
             if coverage is not before:
                 boxes.scope.set_coverage(name, coverage)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
-from typing import NamedTuple
 
 from boxwright.api import consent
 from boxwright.api.box import Box
@@ -15,15 +14,16 @@ from boxwright.api.quantities import amounts_of
 from boxwright.api.reasons import Reason
 from boxwright.api.record import Record
 from boxwright.controller.admission import authorship, census, claims, requests
+from boxwright.controller.admission.readings import Readings
 from boxwright.controller.hosts.connections import HostConnection, Obstacle
 from boxwright.controller.passes.context import Context
 from boxwright.controller.passes.findings import Planned, Unplanned
 from boxwright.controller.passes.inspection import Inspector
 from boxwright.controller.reporting import status
 from boxwright.controller.scheduling.resting import is_at_rest
-from boxwright.resize import access, automatic, elastic, examining, limits, planner, upgrade
+from boxwright.resize import access, automatic, elastic, examining, planner, upgrade
 from boxwright.resize.faults import Unexpected
-from boxwright.resize.ledger import Nodes, Reading
+from boxwright.resize.ledger import Nodes
 from boxwright.resize.plan import Cause, Change, Plan, Situation
 from boxwright.resize.recording import record_of
 from boxwright_backends.contract import BackendError, Guest, NotAnswering, Unreachable
@@ -31,14 +31,6 @@ from boxwright_backends.gathering import both
 from boxwright_backends.sizes import Part, Size, parse_exact
 
 _LEFT_ALONE = (Reason.SUSPENDED, Reason.RESIZE_FAILED)
-_ROOM_KEEPS_SECONDS = 2
-
-
-class _EarlyRoom(NamedTuple):
-    """Room that was read beside an examination."""
-
-    reading: Reading[Nodes] | None
-    is_fresh_until: float
 
 
 class Purpose(Enum):
@@ -132,7 +124,9 @@ class Assessment:
             if found.record or not found.follows_up or self._purpose is not Purpose.ACT:
                 return found
             found = replace(found, why_no_answer=await _why_not_answering(guest, connection))
-            return await self._admit((), found.situation, connection, lambda _: self._with_record(found))
+            return await self._admit(
+                found.situation, self._readings((), connection), lambda _: self._with_record(found)
+            )
 
     async def _plan_for_spec(self, situation: Situation, connection: HostConnection) -> Planned:
         first = planner.plan(situation)
@@ -156,7 +150,7 @@ class Assessment:
 
     async def _take_turn(self, turn: Situation, found: Planned) -> Planned:
         first = automatic.plan(turn)
-        examined, room = await self._examine(turn, first, found.connection)
+        examined, readings = await self._examine(turn, first, found.connection)
 
         def decide(situation: Situation) -> tuple[Planned, Record | None]:
             if self._admission.ledger.is_resizing(situation.guest.identity, but_for=self._box.key):
@@ -164,42 +158,29 @@ class Assessment:
             decided = replace(found, automatic=automatic.plan(situation), automatic_situation=situation)
             return self._with_record(decided) if decided.work.goes_ahead else (decided, None)
 
-        return await self._admit(first.changes, examined, found.connection, decide, room)
+        return await self._admit(examined, readings, decide)
 
     async def _examine(
         self, situation: Situation, first: Plan, connection: HostConnection
-    ) -> tuple[Situation, _EarlyRoom]:
+    ) -> tuple[Situation, Readings]:
         """Examine the guest, and read the room meanwhile."""
+        readings = self._readings(first.changes, connection)
+        examined, _ = await both(
+            examining.examined(situation, first, connection.backend), readings.read_room_early(situation)
+        )
+        return examined, readings
 
-        async def read_room() -> _EarlyRoom:
-            reading = await self._read_room(first.changes, situation, connection)
-            return _EarlyRoom(reading, self._context.clock.elapsed() + _ROOM_KEEPS_SECONDS)
-
-        return await both(examining.examined(situation, first, connection.backend), read_room())
-
-    async def _read_room(
-        self, changes: Sequence[Change], situation: Situation, connection: HostConnection
-    ) -> Reading[Nodes] | None:
-        if not any(change.grows and change.part is not Part.CORES for change in changes):
-            return None
-        ledger, host = self._admission.ledger, self._box.spec.host
-        kept = ledger.kept_room(host)
-        node = kept.found.get(situation.guest.node) if kept else None
-        if kept and node and limits.is_ample(changes, replace(situation, node=node, in_flight=kept.missed)):
-            return kept
-        return await ledger.read_room(host, connection.read_capacity)
+    def _readings(self, changes: Sequence[Change], connection: HostConnection) -> Readings:
+        return Readings(changes, connection, self._admission, self._context.store, self._context.clock)
 
     async def _admit(
         self,
-        changes: Sequence[Change],
         examined: Situation,
-        connection: HostConnection,
+        readings: Readings,
         decide: Callable[[Situation], tuple[Planned, Record | None]],
-        early: _EarlyRoom | None = None,
     ) -> Planned:
         """Have `decide` judge the situation as it is now, with the room and quotas that the changes take."""
-        ledger, store, host = self._admission.ledger, self._context.store, self._box.spec.host
-        guests = await census.reading_for(changes, examined, connection, ledger, store)
+        store, (room, guests) = self._context.store, await readings.at_admission(examined)
 
         def decide_now(nodes: Nodes, in_flight: list[Record]) -> tuple[Planned, Record | None]:
             situation = replace(
@@ -212,11 +193,7 @@ class Assessment:
             )
             return decide(situation)
 
-        if early and self._context.clock.elapsed() < early.is_fresh_until:
-            room = early.reading
-        else:
-            room = await self._read_room(changes, examined, connection)
-        return ledger.admit(self._box.key, host, room, decide_now)
+        return self._admission.ledger.admit(self._box.key, self._box.spec.host, room, decide_now)
 
     async def _look(self, connection: HostConnection, host: BoxHostSpec) -> Guest:
         """Observe the guest. A glance is enough only if it shows that nothing has changed."""
@@ -307,16 +284,16 @@ class Assessment:
     async def _plan_closely(self, observed: Situation, first: Plan, connection: HostConnection) -> Planned:
         examinations, is_dry_run = self._admission.examinations, self._purpose is Purpose.DRY_RUN
 
-        async def admit(examined: Situation, room: _EarlyRoom | None, *, is_fresh: bool) -> Planned:
+        async def admit(examined: Situation, readings: Readings, *, is_fresh: bool) -> Planned:
             decide = partial(self._decide, connection, is_fresh=is_fresh)
-            return await self._admit(first.changes, examined, connection, decide, room)
+            return await self._admit(examined, readings, decide)
 
         if not is_dry_run and (recalled := examinations.recall(observed)):
-            found = await admit(recalled, None, is_fresh=False)
+            found = await admit(recalled, self._readings(first.changes, connection), is_fresh=False)
             if not found.plan.goes_ahead:
                 return found
-        examined, room = await self._examine(observed, first, connection)
-        found = await admit(examined, room, is_fresh=True)
+        examined, readings = await self._examine(observed, first, connection)
+        found = await admit(examined, readings, is_fresh=True)
         if found.plan.causes and not is_dry_run:
             examinations.keep(observed, examined, found.plan)
         return found

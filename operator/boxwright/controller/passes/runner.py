@@ -113,9 +113,10 @@ class PassRunner:
         context = self._context
         with suppress(Obstacle), tolerating(BackendError, during=f"the census of the host {key[1]}"):
             connection = context.hosts.to(host := context.hosts.named(key[1]))
-            if census.is_kept_for(host, connection):
+            if (globs := quota.all_globs(host.spec)) and census.has_many_guests(connection):
+                ledger = context.admission.ledger
                 async with connection.in_use():
-                    await census.keep(host, connection, context.admission.ledger, context.store)
+                    await census.take(globs, key[1], connection, ledger, context.store, may_lag=True)
                 return Requeue()
         # The host's next probe asks again.
         return None
@@ -152,7 +153,7 @@ class PassRunner:
             context.scheduler.wake_users_of(name)
         # Before any of those passes: another shard may have Boxes for the same guests.
         self._shard.note_nodes(host, context.hosts.node_names(name))
-        if quota.all_globs(host.spec):
+        if (globs := quota.all_globs(host.spec)) and not context.admission.ledger.kept(name, globs):
             context.scheduler.queue.add_unless_due(Job(CENSUS, key), 0)
         return await report_host(host, context)
 

@@ -30,6 +30,7 @@ _NORMAL = {
     Reason.SUSPENDED,
 }
 _FAR_BEHIND, _MOST_WAITING = 500, 50_000
+_LONGEST_GAP = 0.1
 _LONGEST_MESSAGE = 1024
 
 
@@ -92,10 +93,10 @@ class Events:
     async def post_for_ever(self) -> None:
         while True:
             event = await self._waiting.get()
-            # Behind every edit that waits for a turn.
-            await self._pace.wait_for_turn()
+            if self._pace.has_backlog or self._waiting.qsize() >= _FAR_BEHIND:
+                await self._pace.wait_for_turn(_LONGEST_GAP)
             try:
-                with self._pace.timing_a_write():
+                with self._pace.timing_a_write("Event"):
                     await self._post(*event)
             except ApiError as error:
                 log.warning("An Event was not posted. %s", error)

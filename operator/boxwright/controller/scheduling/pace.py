@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# A write is slow if it takes this much longer than the quickest ever did: in a burst, and after one.
+# A write is slow if it takes this much longer than the quickest of its kind: in a burst, and after one.
 _SLACK_SECONDS, _LASTING_SLACK_SECONDS = 0.15, 0.02
 _FEWEST_WRITES, _FIRST_WRITES, _MOST_WRITES = 2, 16, 64
 # A backlog lasts if it takes more turns than this with no break.
@@ -30,15 +30,19 @@ class Pace:
     def __init__(self) -> None:
         self._turn = asyncio.Lock()
         self._write_ended = asyncio.Event()
-        self._quickest = math.inf
+        self._quickest: dict[str, float] = {}
         self._writes = self._turns_in_a_row = 0
         self._allowed: float = _FIRST_WRITES
         self._gap = _SHORTEST_GAP
         self._last_turn_at = -math.inf
         self._latest = 0.0
 
+    @property
+    def has_backlog(self) -> bool:
+        return self._turn.locked()
+
     @contextmanager
-    def timing_a_write(self) -> Iterator[None]:
+    def timing_a_write(self, to: str = "Box") -> Iterator[None]:
         now = asyncio.get_running_loop().time
         began = now()
         self._writes += 1
@@ -48,15 +52,15 @@ class Pace:
             self._writes -= 1
             self._write_ended.set()
         self._latest = now() - began
-        self._quickest = min(self._quickest, self._latest)
-        self._adapt_to(self._latest - self._quickest)
+        self._quickest[to] = min(self._quickest.get(to, math.inf), self._latest)
+        self._adapt_to(self._latest - self._quickest[to])
 
-    async def wait_for_turn(self) -> None:
+    async def wait_for_turn(self, longest_gap: float = _LONGEST_GAP) -> None:
         now = asyncio.get_running_loop().time
         async with self._turn:
             if now() > self._last_turn_at + _BREAK_SECONDS:
                 self._turns_in_a_row, self._gap = 0, _SHORTEST_GAP
-            await asyncio.sleep(self._gap)
+            await asyncio.sleep(min(self._gap, longest_gap))
             while self._writes >= self._allowed:
                 self._write_ended.clear()
                 await self._write_ended.wait()
@@ -65,13 +69,13 @@ class Pace:
 
     async def let_last_write_settle(self) -> None:
         """In a backlog. The API server works on a write twice if its cache has yet to see the one before."""
-        if self._turn.locked():
+        if self.has_backlog:
             await asyncio.sleep(min(self._latest, _SLACK_SECONDS))
 
     def _adapt_to(self, delay: float) -> None:
         if delay > _SLACK_SECONDS:
             self._allowed = max(_FEWEST_WRITES, self._allowed - 1 / 2)
-        elif self._turn.locked():
+        elif self.has_backlog:
             self._allowed = min(_MOST_WRITES, self._allowed + 1 / self._allowed)
         if self._turns_in_a_row > BURST:
             gap = self._gap * (_WIDEN if delay > _LASTING_SLACK_SECONDS else _NARROW)
