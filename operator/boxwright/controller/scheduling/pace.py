@@ -57,8 +57,10 @@ class Pace:
 
     async def wait_for_turn(self, longest_gap: float = _LONGEST_GAP) -> None:
         now = asyncio.get_running_loop().time
+        # Not once it has the turn: a starved process would take its own stall for a break.
+        arrived = now()
         async with self._turn:
-            if now() > self._last_turn_at + _BREAK_SECONDS:
+            if arrived > self._last_turn_at + _BREAK_SECONDS:
                 self._turns_in_a_row, self._gap = 0, _SHORTEST_GAP
             await asyncio.sleep(min(self._gap, longest_gap))
             while self._writes >= self._allowed:
