@@ -19,9 +19,6 @@ _GUESTS_SAMPLED = 32
 _KEPT_SECONDS = 90
 # Each admission adds up all that a reading has missed.
 _MOST_MISSED = 200
-AMPLE_SHARE = 1 / 4
-"""How much of what a kept reading shows as free may be admitted on its word. To pass a limit, something
-outside Boxwright would have had to take all the rest since."""
 
 
 class Reading(Generic[T]):

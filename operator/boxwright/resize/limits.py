@@ -6,9 +6,8 @@ from dataclasses import replace
 from boxwright.api.box_class import BoxClassSpec
 from boxwright.api.cause import Fix, Remedy
 from boxwright.api.reasons import Reason
-from boxwright.resize.ledger import AMPLE_SHARE
 from boxwright.resize.plan import Cause, Change, Situation, wait_remedy
-from boxwright.resize.room import Space, space_for
+from boxwright.resize.room import AMPLE_SHARE, Space, space_for
 from boxwright_backends.contract import Way
 from boxwright_backends.sizes import (
     GI,

@@ -8,8 +8,8 @@ from boxwright.api.host import AccessRule, BoxHostSpec
 from boxwright.api.reasons import Reason
 from boxwright.api.record import Record
 from boxwright.resize import access
-from boxwright.resize.ledger import AMPLE_SHARE
 from boxwright.resize.plan import Cause, Change, CountedGuest, QuotaUse, Situation, listed, wait_remedy
+from boxwright.resize.room import AMPLE_SHARE
 from boxwright_backends.contract import Guest, Way
 from boxwright_backends.sizes import (
     UNLIMITED,

@@ -10,6 +10,10 @@ from boxwright.resize.plan import Situation
 from boxwright_backends.contract import Node, Supply, Way
 from boxwright_backends.sizes import UNLIMITED, Amount, Part, Size
 
+AMPLE_SHARE = 1 / 4
+"""How much of what a kept reading shows as free may be admitted on its word. To pass a limit, something
+outside Boxwright would have had to take all the rest since."""
+
 
 @dataclass(frozen=True)
 class Space:
