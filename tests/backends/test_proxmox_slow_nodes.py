@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from boxwright.controller.scheduling.queue import Requeue, WorkQueue
+from boxwright.controller.scheduling.queue import WorkQueue
 from boxwright_backends.contract import Unreachable
 from boxwright_backends.proxmox.api import THREADS_A_NODE
 from boxwright_backends.sizes import GI, Part
@@ -95,21 +95,17 @@ async def test_calls_that_hang_on_it_take_no_other_nodes_threads(pve_backend, pv
 
 async def test_jobs_that_turn_out_to_be_on_it_give_their_workers_back(monkeypatch):
     monkeypatch.setattr("boxwright.controller.scheduling.queue.REGROUP_SECONDS", 0.01)
-    lanes, begun, ended = {}, [], asyncio.Event()
+    lanes, begun = {}, asyncio.Queue()
 
     async def work(job):
-        begun.append(job)
+        begun.put_nowait(job)
         lanes.update(dict.fromkeys(range(6), "slow node"))
-        if job == "prompt":
-            ended.set()
-        else:
-            await asyncio.Future()
-        return Requeue()
+        await asyncio.Future()
 
     queue = WorkQueue(work, lanes.get, workers=3)
     for job in (*range(6), "prompt"):
         queue.add(job)
     queue.open()
-    await ended.wait()
+    assert {await begun.get() for _ in range(4)} == {0, 1, 2, "prompt"}
     await queue.close()
-    assert begun == [0, 1, 2, "prompt"]
+    assert begun.empty()
