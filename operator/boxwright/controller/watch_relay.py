@@ -14,7 +14,6 @@ from http import HTTPStatus
 from typing import Any, cast
 
 import aiohttp
-from pydantic_core import from_json
 
 from boxwright.controller.store import Listing, Table
 from boxwright.kube.client import ApiError, Invalid, Json, Kube, seconds_to_wait
@@ -108,7 +107,7 @@ class WatchRelay:
             async for line in lines:
                 if not line.endswith(b"\n"):
                     return  # It was cut short.
-                if (kind := (event := from_json(line))["type"]) == "ERROR":
+                if (kind := (event := json.loads(line))["type"]) == "ERROR":
                     break
                 table.watched_at = loop.time()
                 if kind != "BOOKMARK":

@@ -12,7 +12,6 @@ from typing import Any, Self
 from urllib.parse import quote
 
 import aiohttp
-from pydantic_core import from_json
 
 from boxwright.api.names import ACCOUNTS, Kind
 from boxwright.kube.credentials import Credential
@@ -247,7 +246,7 @@ class Kube:
         """Like `open`, but returns the response's JSON."""
         with self._as_api_errors():
             async with await self.open(method, path, body, **options) as response:
-                answer: Json = await response.json(loads=from_json)
+                answer: Json = await response.json()
                 return answer
 
     async def _send_as_user(
