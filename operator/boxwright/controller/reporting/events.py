@@ -30,7 +30,6 @@ _NORMAL = {
     Reason.SUSPENDED,
 }
 _FAR_BEHIND, _MOST_WAITING = 500, 50_000
-_LONGEST_GAP = 0.1
 _LONGEST_MESSAGE = 1024
 
 
@@ -94,7 +93,7 @@ class Events:
         while True:
             event = await self._waiting.get()
             if self._pace.has_backlog or self._waiting.qsize() >= _FAR_BEHIND:
-                await self._pace.wait_for_turn(_LONGEST_GAP)
+                await self._pace.wait_for_turn()
             try:
                 with self._pace.timing_a_write("Event"):
                     await self._post(*event)

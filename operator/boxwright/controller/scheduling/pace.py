@@ -55,14 +55,14 @@ class Pace:
         self._quickest[to] = min(self._quickest.get(to, math.inf), self._latest)
         self._adapt_to(self._latest - self._quickest[to])
 
-    async def wait_for_turn(self, longest_gap: float = _LONGEST_GAP) -> None:
+    async def wait_for_turn(self) -> None:
         now = asyncio.get_running_loop().time
         # Not once it has the turn: a starved process would take its own stall for a break.
         arrived = now()
         async with self._turn:
             if arrived > self._last_turn_at + _BREAK_SECONDS:
                 self._turns_in_a_row, self._gap = 0, _SHORTEST_GAP
-            await asyncio.sleep(min(self._gap, longest_gap))
+            await asyncio.sleep(self._gap)
             while self._writes >= self._allowed:
                 self._write_ended.clear()
                 await self._write_ended.wait()
