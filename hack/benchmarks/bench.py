@@ -20,8 +20,8 @@ _WRITES = re.compile(r'^apiserver_request_total\{(.*verb="(?:POST|PUT|PATCH|DELE
 
 
 @contextmanager
-def new_world():
-    with tempfile.TemporaryDirectory() as folder, ControlPlane(Path(folder)) as plane:
+def new_world(**tuning):
+    with tempfile.TemporaryDirectory() as folder, ControlPlane(Path(folder), **tuning) as plane:
         asyncio.run(install(plane.kubeconfig))
         yield World(Cluster(plane), audit=None)
 

@@ -25,6 +25,8 @@ _RESYNC = 60
 _START_SECONDS = 1800
 # A new Box's use is read three times in its first seconds.
 _SETTLE_SECONDS = 20
+# Why, and what it costs: docs/project/speed.md.
+_FOR_A_LARGE_FLEET = {"gogc": "300", "apiserver_flags": ["--feature-gates=DetectCacheInconsistency=false"]}
 
 
 class Fleet:
@@ -152,7 +154,7 @@ def in_shards(options):
     size, count = options.shard_boxes, options.boxes
     shards = math.ceil(count / size)
     many = f"{count:,} Boxes in {shards} shards"
-    with bench.new_world() as world, ExitStack() as running:
+    with bench.new_world(**_FOR_A_LARGE_FLEET) as world, ExitStack() as running:
         fleet = Fleet(world, shard_size=size)
         operators = [running.enter_context(fleet.operator(shard=0))]
         fleet.grow_to(size)

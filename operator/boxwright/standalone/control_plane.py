@@ -3,6 +3,7 @@
 import base64
 import os
 import ssl
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
@@ -23,10 +24,17 @@ _GO_RUNTIME = ("GOMAXPROCS", "GOMEMLIMIT", "GOGC")
 
 class ControlPlane:
     def __init__(
-        self, folder: Path, listen: str = LOOPBACK, *, apiserver: Path | None = None, gogc: str = "100"
+        self,
+        folder: Path,
+        listen: str = LOOPBACK,
+        *,
+        apiserver: Path | None = None,
+        apiserver_flags: Sequence[str] = (),
+        gogc: str = "100",
     ) -> None:
         self._gogc = gogc
         self._apiserver = apiserver
+        self._apiserver_flags = apiserver_flags
         self.address, self._port = parse_listen(listen)
         self.folder = folder.expanduser().absolute()
         self.kubeconfig = self.folder / "kubeconfig"
@@ -106,7 +114,7 @@ class ControlPlane:
             # Otherwise one open watch keeps it up for a minute.
             "--shutdown-watch-termination-grace-period=1s",
         ]
-        server = self._start([program, *etcd_flags, *flags], "kube-apiserver")
+        server = self._start([program, *etcd_flags, *flags, *self._apiserver_flags], "kube-apiserver")
         server.wait_until(lambda: _answers(self.address, port, "/readyz", authority, admin))
         write_private(self.kubeconfig, _kubeconfig(f"https://{self.address}:{port}", authority, admin))
 
