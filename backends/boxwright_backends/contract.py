@@ -21,6 +21,8 @@ Secrets: TypeAlias = Mapping[str, Mapping[str, bytes]]
 
 FEW_GUESTS = 16
 """A host with no more than this is cheap to list, and so is listed whenever that gives a fresher figure."""
+LIST_KEEPS_SECONDS = 90
+"""How long a list of more guests than that is gone by: longer than from one resync to the next."""
 CLOSED = "The connection was closed because the host's settings changed."
 
 

@@ -27,7 +27,7 @@ LIMITS = {
 @pytest.fixture
 def lists(imaginary, monkeypatch):
     """Each call that lists the host's guests. There are twenty."""
-    monkeypatch.setattr(ledger, "_KEPT_SECONDS", 3600)
+    monkeypatch.setattr(ledger, "LIST_KEEPS_SECONDS", 3600)
     calls, list_guests = [], imaginary.list_guests
     for number in range(20):
         imaginary.add(f"vm{number}", ALL_LIVE)
@@ -133,7 +133,7 @@ def test_beside_another_host_that_may_be_the_same_machine_each_growth_lists(worl
 
 def test_a_list_that_is_too_old_is_made_again(adopt, lists, monkeypatch):
     box, _ = adopt()
-    monkeypatch.setattr(ledger, "_KEPT_SECONDS", 0)
+    monkeypatch.setattr(ledger, "LIST_KEEPS_SECONDS", 0)
     grow(box, 5)
     assert "room" in lists
 

@@ -8,7 +8,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from boxwright_backends.contract import FEW_GUESTS, BackendError, GuestNotFound, Refused, Unreachable
+from boxwright_backends.contract import (
+    FEW_GUESTS,
+    LIST_KEEPS_SECONDS,
+    BackendError,
+    GuestNotFound,
+    Refused,
+    Unreachable,
+)
 from boxwright_backends.proxmox.api import Api
 from boxwright_backends.proxmox.fan_out import FanOut
 from boxwright_backends.proxmox.privileges import TO_SEE
@@ -18,8 +25,6 @@ Row: TypeAlias = Mapping[str, Any]
 
 FRESH_SECONDS = 10
 """How long a listing is used. Proxmox renews its figures no more often."""
-# Longer than from one resync to the next, each of which lists the cluster.
-_KEPT_SECONDS = 90
 
 
 def address_of(row: Row) -> Address:
@@ -93,7 +98,7 @@ class ListingCache:
     async def to_find(self, name: str) -> Listing:
         """One that says where to try for this guest. Of many guests, the last resync's will do."""
         last = self.latest
-        if len(last.guests) > FEW_GUESTS and time.monotonic() - last.asked_at < _KEPT_SECONDS:
+        if len(last.guests) > FEW_GUESTS and time.monotonic() - last.asked_at < LIST_KEEPS_SECONDS:
             with suppress(Refused):
                 if (row := last.find(name)) and not last.is_offline(row["node"]):
                     return last

@@ -9,14 +9,12 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
 from boxwright.api.record import Record
-from boxwright_backends.contract import FEW_GUESTS, Node
+from boxwright_backends.contract import FEW_GUESTS, LIST_KEEPS_SECONDS, Node
 
 T = TypeVar("T")
 Nodes: TypeAlias = Mapping[str, Node]
 
 _GUESTS_SAMPLED = 32
-# Longer than from one resync to the next.
-_KEPT_SECONDS = 90
 # Each admission adds up all that a reading has missed.
 _MOST_MISSED = 200
 
@@ -35,7 +33,7 @@ class Reading(Generic[T]):
     @property
     def is_too_old(self) -> bool:
         age = asyncio.get_running_loop().time() - self._began_at
-        return age > _KEPT_SECONDS or len(self.overlapping) > _MOST_MISSED
+        return age > LIST_KEEPS_SECONDS or len(self.overlapping) > _MOST_MISSED
 
     @property
     def missed(self) -> list[tuple[Hashable, Record]]:

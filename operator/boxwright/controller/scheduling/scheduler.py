@@ -29,6 +29,7 @@ SWEEP = replace(HOSTS, name="The sweep of")
 """The kind of the job that looks at the Boxes at rest on one node. Its key is a `Place`."""
 CENSUS = replace(HOSTS, name="The census of")
 """The kind of the job that counts a large host's guests for its quotas."""
+_KEYED_BY_HOST = (HOSTS, ADOPTION, SWEEP, CENSUS)
 
 
 class Job(NamedTuple):
@@ -90,11 +91,11 @@ class Scheduler:
         for table in self._store.questions:
             if job.kind is table.kind and (question := table.get(job.key)):
                 return question.spec.host, None
-        return job.key[1] if job.kind in (HOSTS, ADOPTION, SWEEP, CENSUS) else None, None
+        return job.key[1] if job.kind in _KEYED_BY_HOST else None, None
 
     def _lane_of(self, job: Job) -> object:
         """The job's lane. Each probe and each node has one, so nothing waits behind another's hung calls."""
         host, guest = self.host_and_guest_of(job)
-        if job.kind in (HOSTS, ADOPTION, SWEEP, CENSUS, USAGE_REPORTS) or not host:
+        if job.kind in _KEYED_BY_HOST or job.kind is USAGE_REPORTS or not host:
             return job
         return host, guest and self._connections.node_of(host, guest)

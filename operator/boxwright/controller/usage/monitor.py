@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -180,32 +179,32 @@ class UsageMonitor:
             self._loaded.discard(host)
             self._tasks.pop(host).cancel()
 
-    async def _save(self, *, older_than: float, most_others: float = math.inf) -> None:
+    async def _save(self, *, older_than: float, most_others: int | None = None) -> None:
         """Every history that autosize goes by, and then the others that have waited longest."""
         before = self._around.clock.now().timestamp() - older_than
         due = [
             tracked
             for reader in self._readers.values()
             for tracked in reader.boxes.values()
-            if tracked.saved_at <= before
+            if tracked.saved_at <= before and self._host_to_save_for(tracked)
         ]
         due.sort(key=attrgetter("saved_at"))
-        for tracked in [each for each in due if each.bounds]:
+        others = [each for each in due if not each.bounds]
+        for tracked in [each for each in due if each.bounds] + others[:most_others]:
             await self._save_one(tracked)
-        for tracked in (each for each in due if not each.bounds):
-            if most_others <= 0:
-                break
-            most_others -= await self._save_one(tracked)
 
-    async def _save_one(self, tracked: Tracked) -> bool:
-        """Returns whether it had anything to save."""
+    def _host_to_save_for(self, tracked: Tracked) -> str | None:
+        """None if its history has no news, or is not ours to save."""
         has_news = tracked.was_asked and (tracked.history.time or 0) > tracked.saved_at
         host = tracked.box and tracked.box.spec.host
-        if not (has_news and host and host in self._loaded and self._shard.serves(host)):
-            return False
+        return host if has_news and host and host in self._loaded and self._shard.serves(host) else None
+
+    async def _save_one(self, tracked: Tracked) -> None:
+        # It may have changed while others were saved.
+        if not (host := self._host_to_save_for(tracked)):
+            return
         now = self._around.clock.now().timestamp()
         await self._archive.save(
             host, tracked.uid, Saved(tracked.history.to_bytes(), tracked.timeline.to_bytes())
         )
         tracked.saved_at, tracked.is_stored = now, True
-        return True
