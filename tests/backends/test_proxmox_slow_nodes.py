@@ -60,6 +60,15 @@ async def test_its_own_guests_wait_for_its_present_room(pve_backend, pve, patien
     assert (await nodes_of(pve_backend))["pve2"].disks["local-lvm"].used == 500 * GI
 
 
+async def test_its_last_room_is_not_offered_for_later_resizes_to_go_by(pve_backend, pve, patience):
+    pve.add_lxc(), pve.add_lxc(node="pve2")
+    patience(60)
+    assert (await nodes_of(pve_backend))["pve2"].guests_listed == 1
+    patience(0.1)
+    pve.hold("/nodes/pve2/status", times=math.inf)
+    assert (await nodes_of(pve_backend))["pve2"].guests_listed == 0
+
+
 async def test_where_every_node_is_slow_they_are_waited_for(pve_backend, pve):
     ct = pve.add_lxc()
     pve.nodes["pve2"].online = False
