@@ -36,6 +36,7 @@ class Readings:
         self._clock = clock
         self._room: Reading[Nodes] | None = None
         self._room_is_fresh_until = -math.inf
+        self._census: census.Census | None = None
 
     async def read_room_early(self, situation: Situation) -> None:
         """While the guest is examined."""
@@ -44,15 +45,12 @@ class Readings:
 
     async def at_admission(self, situation: Situation) -> tuple[Reading[Nodes] | None, census.Census | None]:
         """None for what the changes do not draw on. Whether a kept one will do is judged after every wait."""
-        globs, ledger = quota.globs_to_count(self._changes, situation), self._admission.ledger
-        counted = None
+        globs = quota.globs_to_count(self._changes, situation)
         while True:
-            is_fresh = self._clock.elapsed() < self._room_is_fresh_until
-            room = self._room if is_fresh or not self._takes_room else self._kept_room(situation)
-            guests = counted or (self._kept_census(globs, situation) if globs else None)
+            room = (self._fresh_room() or self._kept_room(situation)) if self._takes_room else None
+            guests = (self._census or self._kept_census(globs, situation)) if globs else None
             if globs and not guests:
-                host = situation.box.spec.host
-                counted = await census.take(globs, host, self._connection, ledger, self._store)
+                await self._take_census(globs, situation)
             elif self._takes_room and not room:
                 await self._read_room(situation)
             else:
@@ -62,6 +60,13 @@ class Readings:
         ledger, host = self._admission.ledger, situation.box.spec.host
         self._room = await ledger.read_room(host, self._connection.read_capacity)
         self._room_is_fresh_until = self._clock.elapsed() + _ROOM_KEEPS_SECONDS
+
+    async def _take_census(self, globs: frozenset[str], situation: Situation) -> None:
+        ledger, host = self._admission.ledger, situation.box.spec.host
+        self._census = await census.take(globs, host, self._connection, ledger, self._store)
+
+    def _fresh_room(self) -> Reading[Nodes] | None:
+        return self._room if self._clock.elapsed() < self._room_is_fresh_until else None
 
     def _kept_room(self, situation: Situation) -> Reading[Nodes] | None:
         host, guest = situation.box.spec.host, situation.guest
@@ -79,7 +84,7 @@ class Readings:
 
     def _kept_census(self, globs: frozenset[str], situation: Situation) -> census.Census | None:
         host, namespace = situation.box.spec.host, situation.box.metadata.namespace
-        for covering in (globs, quota.all_globs(situation.host)):
+        for covering in dict.fromkeys((globs, quota.all_globs(situation.host))):
             kept = self._admission.ledger.kept(host, covering)
             if kept and self._admission.knows_every_resize_on(host):
                 then = replace(situation, counted_guests=census.of_namespace(namespace, kept, self._store))
