@@ -25,7 +25,7 @@ _RESYNC = 60
 _START_SECONDS = 1800
 # A new Box's use is read three times in its first seconds.
 _SETTLE_SECONDS = 20
-# Why, and what it costs: docs/project/speed.md.
+# With its defaults the API server gives way first (docs/project/speed.md).
 _FOR_A_LARGE_FLEET = {"gogc": "300", "apiserver_flags": ["--feature-gates=DetectCacheInconsistency=false"]}
 
 
