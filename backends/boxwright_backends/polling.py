@@ -27,12 +27,12 @@ async def poll(
 
 async def poll_closely(seconds: float, least_pause: float, longest_pause: float) -> AsyncIterator[float]:
     """Like `poll`, for a question that costs little. Each pause is a tenth of the time gone by."""
-    now = asyncio.get_running_loop().time
-    began = now()
+    loop = asyncio.get_running_loop()
+    began = loop.time()
     yield 0
-    while (waited := now() - began) < seconds:
+    while (waited := loop.time() - began) < seconds:
         await asyncio.sleep(min(max(least_pause, waited / 10), longest_pause))
-        yield now() - began
+        yield loop.time() - began
 
 
 def poll_blocking(seconds: float, pause: float = 0.05) -> Iterator[None]:
