@@ -882,6 +882,10 @@ spec:
                 - of
                 type: object
                 description: 'Internal: when the guest''s mounts were read.'
+              requestedGeneration:
+                type: integer
+                description: 'Internal: the generation of a command whose resize ended short. Later tries are still
+                  its own.'
               declines:
                 items:
                   properties:

@@ -42,7 +42,8 @@ _MAIN_ON_A_WRITE = (
     *(Fault.DEATH_AFTER, Fault.DEATH_IN_FLIGHT, "stop", "delete"),
 )
 _KEPT_OF_A_WAIT = 4
-_AUTOSIZE_TRIES_AGAIN_SECONDS = 180
+# The longest that a shrink waits to be tried again, after a pass could not grant it.
+_AUTOSIZE_TRIES_AGAIN_SECONDS = 300
 
 
 def run(case):

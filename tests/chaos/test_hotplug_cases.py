@@ -105,3 +105,17 @@ def test_a_guest_that_will_not_have_its_memory_again_would_start_with_what_it_ha
         2 * GI,
         "AtSize",
     )
+
+
+def test_a_request_that_is_tried_again_once_its_client_has_gone_still_restarts_nothing(simulate):
+    simulation = simulate()
+    owner = adopted(simulation, LIVE_DISK, **STUBBORN)
+    owner.ask({"memory": "4Gi"}, "always")
+    simulation.settle()
+    simulation.strike_at(f"restore guest memory {4 * GI}", Fault.REVOCATION)
+    owner.request({"memory": "2Gi"})
+    simulation.run_for(200)
+    owner.reboot()
+    simulation.settle()
+    assert (owner.requests[0].outcome, outcomes(owner)) == ("SeenThrough", ["PutBack", "PutBack"])
+    assert (owner.machine.size[MEMORY], reason(owner)) == (4 * GI, "RestartRequired")

@@ -168,6 +168,8 @@ class BoxStatus(Model):
     """Internal: those file systems."""
     inspection: Inspection | None = None
     """Internal: when the guest's mounts were read."""
+    requested_generation: int | None = None
+    """Internal: the generation of a command whose resize ended short. Later tries are still its own."""
     declines: list[Decline] | None = None
     """Internal: the hot-plugs that the guest has declined in this boot."""
     has_plugged_memory: bool | None = None

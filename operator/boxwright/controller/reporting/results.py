@@ -22,6 +22,9 @@ _FIRST_BACKOFF, _LONGEST_BACKOFF = timedelta(seconds=2), timedelta(minutes=30)
 
 def with_result(box: Box, record: Record, result: Result, now: datetime) -> Box:
     box = _with_growths(_with_amounts_to_leave(box.with_status(resize=None), record), result)
+    if record.attempt.requests and result.outcome is not Outcome.DONE:
+        # Its client may be gone by the next try.
+        box = box.with_status(requested_generation=record.attempt.generation)
     box = _with_hotplug(box, record, result, now)
     if result.must_start:
         box = box.with_status(must_start=True)
@@ -68,7 +71,7 @@ def _with_verdict(box: Box, record: Record, result: Result) -> Box:
         box = box.with_status(corrections=corrections[-MOST_CORRECTIONS:])
     if result.outcome is Outcome.DONE:
         box = consent.spend(box, record.attempt.consent if record.changes else None)
-        return box.with_status(reached=record.attempt.target, failure=None)
+        return box.with_status(reached=record.attempt.target, failure=None, requested_generation=None)
     target, to = record.attempt.target.amounts(), record.to.amounts()
     # A part that sizes itself may have been going to another size than the spec's.
     elastic = amounts_of(box.status.elastic.floor if box.status.elastic else None)
@@ -135,6 +138,8 @@ def _with_hotplug(box: Box, record: Record, result: Result, now: datetime) -> Bo
     box = _no_longer_watching(box, plugs if result.outcome else ())
     if not (setback and result.outcome and result.guest):
         return box
+    generation = record.attempt.generation
+    is_unasked = record.is_drift or box.status.requested_generation == generation
     # However a hot-plug failed, the guest may yet obey it, or the attempt to take it back.
     declines = [
         Decline(
@@ -144,9 +149,7 @@ def _with_hotplug(box: Box, record: Record, result: Result, now: datetime) -> Bo
             message=setback.message,
             kept=step.before if result.outcome is Outcome.PUT_BACK else show(part, result.guest.size[part]),
             is_only_watched=part != setback.declined or None,
-            unasked_generation=record.attempt.generation
-            if record.is_drift or record.attempt.requests
-            else None,
+            unasked_generation=generation if is_unasked else None,
             at=now,
         )
         for part, step in plugs.items()
