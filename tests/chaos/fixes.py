@@ -181,6 +181,12 @@ FIXES = {
         "pass",
         f"{_HOT_PLUG}memory_that_a_guest_does_not_give_back_is_there_at_its_next_start",
     ),
+    "a command's resize stays its own at a later try": Fix(
+        "operator/boxwright/controller/reporting/results.py",
+        "box.status.requested_generation == generation",
+        "record.attempt.requests",
+        f"{_HOT_PLUG}a_request_that_is_tried_again_once_its_client_has_gone_still_restarts_nothing",
+    ),
     "the memory guard holds for autosize": Fix(
         "operator/boxwright/resize/memory.py",
         "if fits(size, in_use, with_late):",
