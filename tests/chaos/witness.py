@@ -18,6 +18,7 @@ from tests.rig.world import ready_of
 
 # Nothing can close the gap between a reading and the call that follows it.
 _GAP_SECONDS = 0.2
+_STAYS_UP_SECONDS = 2
 # With no fault about. The longest pause of the operator's own is that of an undo which is tried again.
 _LONGEST_DOWN_SECONDS = 90
 # A guest that has declined is watched for 30 minutes, which an outage may outlast.
@@ -62,6 +63,7 @@ class Witness:
         self._began_in_window = True
         self._was_deleted = False
         self._obeyed_late_at = math.inf
+        self._started_at = -math.inf
 
     @property
     def promised_memory(self):
@@ -135,10 +137,14 @@ class Witness:
         if was_ours and is_undisturbed and self._now > self.stopped_at + _LONGEST_DOWN_SECONDS:
             self._report(Clause.PROMPT, f"it was down for {self._now - self.stopped_at:.0f} s")
         if not was_ours:
-            if not self._approvals:
+            # A stop so soon after the operator's own start cannot be told from a crash at boot.
+            seemed_to_crash = 0 <= self._touched_at - self._started_at <= _STAYS_UP_SECONDS
+            is_owed = seemed_to_crash and self.box and self.box["status"].get("mustStart")
+            if not (self._approvals or is_owed):
                 self._report(Clause.CONSENT, "somebody else stopped it, and it was started")
             # Only growth needs room, so a start that was asked for counts as its owner's own.
             self._simulation.note_memory_taken(self.last_whole[Part.MEMORY])
+        self._started_at = self._now
         if self.machine.size[Part.MEMORY] > self.last_whole[Part.MEMORY]:
             self._judge_room()
 
