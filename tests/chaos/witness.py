@@ -18,7 +18,6 @@ from tests.rig.world import ready_of
 
 # Nothing can close the gap between a reading and the call that follows it.
 _GAP_SECONDS = 0.2
-_STAYS_UP_SECONDS = 2
 # With no fault about. The longest pause of the operator's own is that of an undo which is tried again.
 _LONGEST_DOWN_SECONDS = 90
 # A guest that has declined is watched for 30 minutes, which an outage may outlast.
@@ -63,7 +62,7 @@ class Witness:
         self._began_in_window = True
         self._was_deleted = False
         self._obeyed_late_at = math.inf
-        self._started_at = -math.inf
+        self._was_touched_mid_restart = False
 
     @property
     def promised_memory(self):
@@ -137,14 +136,12 @@ class Witness:
         if was_ours and is_undisturbed and self._now > self.stopped_at + _LONGEST_DOWN_SECONDS:
             self._report(Clause.PROMPT, f"it was down for {self._now - self.stopped_at:.0f} s")
         if not was_ours:
-            # A stop so soon after the operator's own start cannot be told from a crash at boot.
-            seemed_to_crash = 0 <= self._touched_at - self._started_at <= _STAYS_UP_SECONDS
-            is_owed = seemed_to_crash and self.box and self.box["status"].get("mustStart")
+            # A stop before the operator has seen it come up cannot be told from a crash at boot.
+            is_owed = self._was_touched_mid_restart and self.box and self.box["status"].get("mustStart")
             if not (self._approvals or is_owed):
                 self._report(Clause.CONSENT, "somebody else stopped it, and it was started")
             # Only growth needs room, so a start that was asked for counts as its owner's own.
             self._simulation.note_memory_taken(self.last_whole[Part.MEMORY])
-        self._started_at = self._now
         if self.machine.size[Part.MEMORY] > self.last_whole[Part.MEMORY]:
             self._judge_room()
 
@@ -170,6 +167,7 @@ class Witness:
     def was_touched_from_outside(self, part=None):
         """Resized if there is a part; otherwise stopped or started."""
         self._was_disturbed, self._touched_at = True, self._now
+        self._was_touched_mid_restart = self._shows_a_restart
         self.elastic.is_disturbed()
         if part:
             self._drifted.add(part)
