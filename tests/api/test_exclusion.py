@@ -40,6 +40,11 @@ class Contender:
         await self._assignments.take(self._store.host(self._host))
 
     @property
+    def has_seized(self):
+        """Its Lease, and its host."""
+        return self.election.seized_at > 0, self._assignments.seized_at(self._host) > 0
+
+    @property
     def may_act(self):
         try:
             self.election.check()
@@ -95,6 +100,25 @@ async def test_a_host_stays_with_its_operator_until_that_stops(contender, clock,
     clock.seconds += 1
     await second.take()
     assert (first.may_act, second.may_act) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("lease", "resigns", "expected"),
+    [("east", True, (False, False)), ("east", False, (True, False)), ("everywhere", False, (False, True))],
+)
+async def test_an_heir_knows_whether_the_last_operator_was_interrupted(
+    contender, clock, lease, resigns, expected
+):
+    first, heir = await (await contender("east")).start(), await contender(lease)
+    if resigns:
+        await first.election.resign()
+    await heir.watch()
+    for _ in range(4):
+        heir.election.is_won = await heir.renew()
+        if heir.election.is_won:
+            await heir.take()
+        clock.seconds += 8
+    assert (first.has_seized, heir.has_seized) == ((False, False), expected)
 
 
 async def test_one_that_wakes_from_a_freeze_finds_out_before_it_acts(contender, clock):

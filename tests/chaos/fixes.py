@@ -187,6 +187,12 @@ FIXES = {
         "record.attempt.requests",
         f"{_HOT_PLUG}a_request_that_is_tried_again_once_its_client_has_gone_still_restarts_nothing",
     ),
+    "a new operator waits for calls that no record shows": Fix(
+        "operator/boxwright/controller/passes/assessment.py",
+        "if landed_by <= self._began_at:",
+        "if True:",
+        f"{_CASES}a_new_operator_does_not_give_away_what_a_deleted_box_is_about_to_take",
+    ),
     "the memory guard holds for autosize": Fix(
         "operator/boxwright/resize/memory.py",
         "if fits(size, in_use, with_late):",

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import inspect
+import math
 from contextlib import suppress
 from enum import StrEnum
 from functools import partial
@@ -77,7 +78,8 @@ class InjectedBug(KeyError):
 class OperatorProcess:
     """A dead one is cut off: none of its calls arrives or returns, so no clean-up of its own can help it."""
 
-    def __init__(self, simulation):
+    def __init__(self, simulation, *, is_first):
+        self.seized_at = -math.inf if is_first else simulation.clock.elapsed()
         self.is_dead = False
         self.is_leading = True
         self.controller = None

@@ -280,7 +280,7 @@ class Simulation:
 
     def _start_operator(self):
         self.note("an operator starts")
-        self._operator = OperatorProcess(self)
+        self._operator = OperatorProcess(self, is_first=not self.loop.time())
         self._background.append(self._operator)
 
     def _object_changed(self, kind, raw, deleted):

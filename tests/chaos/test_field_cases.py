@@ -365,3 +365,37 @@ def test_a_box_that_cannot_be_read_is_reported_and_keeps_its_record(simulate):
     box = simulation.api.get(BOXES, "default", "guest")
     assert "cannot read the Box (status.resize.version" in ready_of(box)["message"]
     assert (box["status"]["resize"], owner.machine.size[CORES]) == (record, 2 * CORE)
+
+
+def with_a_deleted_boxs_growth_on_its_way(simulation):
+    """Returns the owner of another Box, just as a new operator starts."""
+    gone, rival = adopted(simulation), adopted(simulation, name="rival")
+    simulation.strike_at("set", Fault.DEATH_IN_FLIGHT)
+    gone.ask({"memory": "8Gi"})
+    simulation.run_for(0.5)
+    gone.delete()
+    simulation.run_for(1)
+    assert gone.machine.size[MEMORY] == 4 * GI
+    return rival
+
+
+@pytest.mark.parametrize(
+    ("limit", "refusal"), [({"room": 12 * GI}, "NoRoom"), ({"quota": {"memory": "12Gi"}}, "OverQuota")]
+)
+def test_a_new_operator_does_not_give_away_what_a_deleted_box_is_about_to_take(simulate, limit, refusal):
+    simulation = simulate(**limit)
+    rival = with_a_deleted_boxs_growth_on_its_way(simulation)
+    rival.ask({"memory": "8Gi"})
+    simulation.run_for(2)
+    assert "an operator was interrupted" in ready_of(rival.box)["message"]
+    simulation.run_for(10)
+    assert (reason(rival), rival.machine.size[MEMORY]) == (refusal, 4 * GI)
+
+
+@pytest.mark.parametrize(("memory", "seconds"), [(3, 2), (5, 2), (8, 12)])
+def test_after_a_takeover_only_a_large_growth_waits_and_only_for_late_calls(simulate, memory, seconds):
+    simulation = simulate(room=16 * GI)
+    rival = with_a_deleted_boxs_growth_on_its_way(simulation)
+    rival.ask({"memory": f"{memory}Gi"})
+    simulation.run_for(seconds)
+    assert (reason(rival), rival.machine.size[MEMORY]) == ("AtSize", memory * GI)

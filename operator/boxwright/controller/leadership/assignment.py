@@ -38,6 +38,10 @@ class Assignments:
     def is_anothers(self, host: BoxHost) -> bool:
         return False
 
+    def seized_at(self, name: str) -> float:
+        """When the host was taken from another Lease, whose holder had not given it up."""
+        return -math.inf
+
     def notice(self, host: BoxHost) -> None:
         """Take note of each version of a host."""
 
@@ -55,6 +59,7 @@ class LeasedAssignments(Assignments):
         self._election = election
         self._taken: dict[str, str] = {}
         """The uid of each host that this process has taken, by name."""
+        self._seized_at: dict[str, float] = {}
         self._rivals: defaultdict[str, _RivalLease] = defaultdict(_RivalLease)
         self._reported: dict[str, str] = {}
         election.after_lapse = self._hosts.load
@@ -65,6 +70,9 @@ class LeasedAssignments(Assignments):
 
     def is_anothers(self, host: BoxHost) -> bool:
         return host.status.served_by not in (None, self._election.lease)
+
+    def seized_at(self, name: str) -> float:
+        return self._seized_at.get(name, -math.inf)
 
     def notice(self, host: BoxHost) -> None:
         if host.metadata.name in self._taken and (host.status.wanted_by or self.is_anothers(host)):
@@ -78,6 +86,7 @@ class LeasedAssignments(Assignments):
                 host = await self._write(host, wanted_by=ours)
             if not await self._is_free(name, str(host.status.served_by)):
                 return
+            self._seized_at[name] = time.monotonic()
         if (host.status.served_by, host.status.wanted_by) != (ours, None):
             host = await self._write(host, served_by=ours, wanted_by=None)
         if host.status.served_by != ours:

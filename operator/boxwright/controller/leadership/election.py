@@ -167,8 +167,10 @@ class Election(Leadership):
         try:
             lease = await self._kube.get(LEASES, *self._where)
         except NotFound:
-            if self._observer.has_seen_it and not self.is_won and not self._observer.is_free(None):
-                return False
+            if self._observer.has_seen_it and not self.is_won:
+                if not self._observer.is_free(None):
+                    return False
+                self.seized_at = time.monotonic()
             self._hold_lock()
             metadata = {"name": self._where[1], "annotations": self._marks()}
             body = {"metadata": metadata, "spec": spec | {"acquireTime": now}}
@@ -186,6 +188,9 @@ class Election(Leadership):
         elif not _is_marked_alone(lease):
             self._note_standby()
         self._hold_lock()
+        # Also from this process as it was before it started over.
+        if holder and not self.is_won:
+            self.seized_at = time.monotonic()
         self._as_written = await self._update(lease, spec)
         if holder and holder != self._identity:
             ProcessLock(holder).remove()

@@ -26,6 +26,10 @@ class Fence:
         if not self._shard.serves(host):
             raise NotLeading(f"The host {host} is no longer assigned to this operator.")
 
+    def seized_at(self, host: str) -> float:
+        """When the host was last taken from an operator that may have had calls on their way to it."""
+        return max(self._leadership.seized_at, self._shard.seized_at(host))
+
     def is_changing(self, host: str) -> bool:
         return self._changing[host] > 0
 

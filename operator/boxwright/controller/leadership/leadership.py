@@ -1,5 +1,7 @@
 """An operator's right to change things."""
 
+import math
+
 from boxwright.resize.journal import NotOwner
 
 
@@ -9,6 +11,9 @@ class NotLeading(NotOwner):
 
 class Leadership:
     """Leadership for a controller that has no Lease: always held."""
+
+    seized_at = -math.inf
+    """When it was taken from an operator that had not given it up, by `Clock.elapsed`."""
 
     def check(self) -> None:
         """Raises `NotLeading` once it is lost."""

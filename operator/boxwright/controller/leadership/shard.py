@@ -46,6 +46,10 @@ class HostShard:
         """Whether it serves the host, and has every Box that a pass there depends on."""
         return name not in self._behind and self.serves(name)
 
+    def seized_at(self, name: str) -> float:
+        """When it last took any host of this one's machine from another shard."""
+        return max(map(self._assignments.seized_at, {name, *self.on_machine_of(name)}))
+
     def apply_change(self, name: str, host: BoxHost | None) -> None:
         was_selected = self.selects(name)
         if host and not self._selector.matches(host.metadata.labels):

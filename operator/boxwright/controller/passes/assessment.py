@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from enum import Enum, auto
 from functools import partial
 
@@ -21,7 +22,7 @@ from boxwright.controller.passes.findings import Planned, Unplanned
 from boxwright.controller.passes.inspection import Inspector
 from boxwright.controller.reporting import status
 from boxwright.controller.scheduling.resting import is_at_rest
-from boxwright.resize import access, automatic, elastic, examining, planner, upgrade
+from boxwright.resize import access, automatic, elastic, examining, limits, planner, quota, upgrade
 from boxwright.resize.faults import Unexpected
 from boxwright.resize.ledger import Nodes
 from boxwright.resize.plan import Cause, Change, Plan, Situation
@@ -72,6 +73,7 @@ class Assessment:
         self._admission = context.admission
         self._purpose = purpose
         self._named = named
+        self._began_at = context.clock.elapsed()
 
     async def make(self, guest: Guest | None = None) -> Planned | Unplanned:
         try:
@@ -316,10 +318,29 @@ class Assessment:
         if found.why_no_answer or not (self._purpose is Purpose.ACT and self._admission.fence.may_begin):
             return found, None
         work, situation = found.work, found.automatic_situation or found.situation
+        if seconds := self._seconds_to_hold_back(work.changes, situation, found.connection):
+            return replace(found, held_back_until=situation.now + timedelta(seconds=seconds)), None
         served = requests.ids_served_by(self._box, situation.target, self._context.store, work.origin)
         author = authorship.author_of(work, situation, self._context.store)
         record = record_of(work, situation, self._admission.owner, served, author)
         return replace(found, record=record), record
+
+    def _seconds_to_hold_back(
+        self, changes: Sequence[Change], situation: Situation, connection: HostConnection
+    ) -> float:
+        """The last operator may have sent a growth that no record shows, as its Box has been deleted.
+
+        Only room that was read after that has landed will do. A small growth goes ahead: it may be a rescue.
+        """
+        landed_by = (
+            self._admission.fence.seized_at(self._box.spec.host) + connection.backend.late_effect_seconds
+        )
+        if landed_by <= self._began_at:
+            return 0
+        is_small = limits.is_ample(changes, situation) and quota.is_ample(
+            changes, situation, situation.in_flight
+        )
+        return 0 if is_small else landed_by - self._began_at
 
 
 async def _why_not_answering(guest: Guest, connection: HostConnection) -> str:

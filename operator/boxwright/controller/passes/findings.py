@@ -11,6 +11,10 @@ from boxwright.controller.reporting import advice
 from boxwright.resize import planner
 from boxwright.resize.plan import Plan, Situation
 
+_HELD_BACK = (
+    "It begins shortly: an operator was interrupted, and its last calls may yet take some of the room."
+)
+
 
 @dataclass(frozen=True)
 class Unplanned:
@@ -36,6 +40,8 @@ class Planned:
     """What autosize or a boost would do, with the parts that `plan` leaves alone."""
     automatic_situation: Situation | None = None
     """The situation as it was examined for that, where it goes ahead."""
+    held_back_until: datetime | None = None
+    """For work that goes ahead, but not before the last operator's calls have landed."""
 
     @property
     def work(self) -> Plan:
@@ -44,7 +50,8 @@ class Planned:
 
     @property
     def look_again_at(self) -> datetime | None:
-        return min(filter(None, (it.look_again_at for it in (self.plan, self.automatic) if it)), default=None)
+        times = (self.held_back_until, *(it.look_again_at for it in (self.plan, self.automatic) if it))
+        return min(filter(None, times), default=None)
 
     @property
     def reason(self) -> Reason:
@@ -52,7 +59,8 @@ class Planned:
 
     @property
     def message(self) -> str:
-        return advice.message_of(self.plan, self.situation)
+        message = advice.message_of(self.plan, self.situation)
+        return f"{message} {_HELD_BACK}" if self.held_back_until and self.plan.goes_ahead else message
 
     @property
     def follows_up(self) -> bool:
