@@ -62,7 +62,7 @@ class Witness:
         self._began_in_window = True
         self._was_deleted = False
         self._obeyed_late_at = math.inf
-        self._was_touched_mid_restart = False
+        self._was_stopped_mid_restart = False
 
     @property
     def promised_memory(self):
@@ -132,12 +132,13 @@ class Witness:
 
     def was_started(self):
         was_ours, self.is_stopped_by_operator = self.is_stopped_by_operator, False
+        was_stopped_mid_restart, self._was_stopped_mid_restart = self._was_stopped_mid_restart, False
         is_undisturbed = self._simulation.last_fault_at < (self._recorded_at or self._now) - 120
         if was_ours and is_undisturbed and self._now > self.stopped_at + _LONGEST_DOWN_SECONDS:
             self._report(Clause.PROMPT, f"it was down for {self._now - self.stopped_at:.0f} s")
         if not was_ours:
             # A stop before the operator has seen it come up cannot be told from a crash at boot.
-            is_owed = self._was_touched_mid_restart and self.box and self.box["status"].get("mustStart")
+            is_owed = was_stopped_mid_restart and self.box and self.box["status"].get("mustStart")
             if not (self._approvals or is_owed):
                 self._report(Clause.CONSENT, "somebody else stopped it, and it was started")
             # Only growth needs room, so a start that was asked for counts as its owner's own.
@@ -167,7 +168,6 @@ class Witness:
     def was_touched_from_outside(self, part=None):
         """Resized if there is a part; otherwise stopped or started."""
         self._was_disturbed, self._touched_at = True, self._now
-        self._was_touched_mid_restart = self._shows_a_restart
         self.elastic.is_disturbed()
         if part:
             self._drifted.add(part)
@@ -179,6 +179,7 @@ class Witness:
                     self.wishes.drifts(part)
         else:
             self.is_stopped_by_operator = False
+            self._was_stopped_mid_restart = self._shows_a_restart and self.machine.state is State.STOPPED
 
     def has_left(self):
         self.adoption.guest_leaves()
