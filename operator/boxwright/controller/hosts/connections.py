@@ -62,6 +62,10 @@ class HostConnection:
         self._users = 0
         self._is_retired = False
 
+    @property
+    def is_cluster(self) -> bool:
+        return self._cluster is not None
+
     def node_of(self, guest: str) -> str | None:
         return self._cluster.node_of(guest) if self._cluster else None
 
@@ -148,6 +152,10 @@ class HostConnections:
             # One guest's timeout does not condemn its host. The probe decides.
             self._probe_soon(host)
         return _unreachable(host, error)
+
+    def may_be_cluster(self, host: str) -> bool:
+        connection = self._connections.get(host)
+        return not connection or connection.is_cluster
 
     def node_of(self, host: str, guest: str) -> str | None:
         """The guest's node, if the host is a cluster that has listed it. Makes no call."""

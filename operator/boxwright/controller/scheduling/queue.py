@@ -54,10 +54,15 @@ class Requeue:
 
 class WorkQueue(Generic[J]):
     def __init__(
-        self, work: Callable[[J], Awaitable[Requeue]], lane_of: Callable[[J], Hashable], workers: int
+        self,
+        work: Callable[[J], Awaitable[Requeue]],
+        lane_of: Callable[[J], Hashable],
+        workers: int,
+        may_change_lanes: Callable[[J], bool] = lambda _: True,
     ) -> None:
         self._work = work
         self._lane_of = lane_of
+        self._may_change_lanes = may_change_lanes
         self._workers = workers
         self.pace = Pace()
         self._is_open = False
@@ -176,7 +181,7 @@ class WorkQueue(Generic[J]):
                 self._running[job] = asyncio.create_task(self._run(job, urgency, is_paced=is_paced))
         if not waiting:
             del self._lanes[lane]
-        elif self._is_open and lane not in self._regrouping:
+        elif self._is_open and lane not in self._regrouping and self._may_change_lanes(waiting[0][2]):
             seconds = REGROUP_SECONDS * max(1, len(waiting) / _REGROUPED_AT_ONCE)
             self._regrouping[lane] = asyncio.get_running_loop().call_later(seconds, self._regroup, lane)
 

@@ -44,7 +44,7 @@ class Scheduler:
     def __init__(
         self, work: Callable[[Job], Awaitable[Requeue]], store: Store, connections: HostConnections
     ) -> None:
-        self.queue = WorkQueue(work, self._lane_of, WORKERS_A_HOST)
+        self.queue = WorkQueue(work, self._lane_of, WORKERS_A_HOST, self._may_change_lanes)
         self.resting = RestingBoxes(store, connections)
         self._store = store
         self._connections = connections
@@ -99,3 +99,7 @@ class Scheduler:
         if job.kind in _KEYED_BY_HOST or job.kind is USAGE_REPORTS or not host:
             return job
         return host, guest and self._connections.node_of(host, guest)
+
+    def _may_change_lanes(self, job: Job) -> bool:
+        host, _ = self.host_and_guest_of(job)
+        return not host or self._connections.may_be_cluster(host)
