@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -49,6 +50,8 @@ class HostReader:
         self.host = host
         self.boxes: dict[Key, Tracked] = {}
         self._around = around
+        self._phase = zlib.crc32(host.encode()) / 2**32
+        """Where in its interval this host is read, so that a fleet's hosts are not all read at once."""
         self._alarms = {False: asyncio.Event(), True: asyncio.Event()}
         self._unseeded = asyncio.Event()
 
@@ -106,10 +109,10 @@ class HostReader:
         else:
             soonest = min(connection.backend.use_seconds, interval)
         now = self._around.clock.now().timestamp()
-        grid = _CLOSE_GRID if closely or not interval else interval
+        grid, phase = (_CLOSE_GRID, 0.0) if closely or not interval else (interval, self._phase)
 
         def after(wait: float) -> float:
-            return math.floor((began + max(wait, soonest, grid)) / grid + 0.2) * grid
+            return (math.floor((began + max(wait, soonest, grid)) / grid - phase + 0.2) + phase) * grid
 
         usual = after(interval)
         for tracked in due:
