@@ -36,7 +36,6 @@ class Readings:
         self._clock = clock
         self._room: Reading[Nodes] | None = None
         self._room_is_fresh_until = -math.inf
-        self._census: census.Census | None = None
 
     async def read_room_early(self, situation: Situation) -> None:
         """While the guest is examined."""
@@ -46,11 +45,12 @@ class Readings:
     async def at_admission(self, situation: Situation) -> tuple[Reading[Nodes] | None, census.Census | None]:
         """None for what the changes do not draw on. Whether a kept one will do is judged after every wait."""
         globs = quota.globs_to_count(self._changes, situation)
+        ledger, host, taken = self._admission.ledger, situation.box.spec.host, None
         while True:
             room = (self._fresh_room() or self._kept_room(situation)) if self._takes_room else None
-            guests = (self._census or self._kept_census(globs, situation)) if globs else None
+            guests = (taken or self._kept_census(globs, situation)) if globs else None
             if globs and not guests:
-                await self._take_census(globs, situation)
+                taken = await census.take(globs, host, self._connection, ledger, self._store)
             elif self._takes_room and not room:
                 await self._read_room(situation)
             else:
@@ -60,10 +60,6 @@ class Readings:
         ledger, host = self._admission.ledger, situation.box.spec.host
         self._room = await ledger.read_room(host, self._connection.read_capacity)
         self._room_is_fresh_until = self._clock.elapsed() + _ROOM_KEEPS_SECONDS
-
-    async def _take_census(self, globs: frozenset[str], situation: Situation) -> None:
-        ledger, host = self._admission.ledger, situation.box.spec.host
-        self._census = await census.take(globs, host, self._connection, ledger, self._store)
 
     def _fresh_room(self) -> Reading[Nodes] | None:
         return self._room if self._clock.elapsed() < self._room_is_fresh_until else None

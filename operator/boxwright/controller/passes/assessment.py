@@ -9,20 +9,21 @@ from functools import partial
 from boxwright.api import consent
 from boxwright.api.box import Box
 from boxwright.api.box_class import BoxClassSpec
-from boxwright.api.host import BoxHost, BoxHostSpec
+from boxwright.api.host import BoxHostSpec
 from boxwright.api.hotplug import HotplugPolicy
 from boxwright.api.quantities import amounts_of
 from boxwright.api.reasons import Reason
 from boxwright.api.record import Record
-from boxwright.controller.admission import authorship, census, claims, requests
+from boxwright.controller.admission import authorship, census, requests
 from boxwright.controller.admission.readings import Readings
 from boxwright.controller.hosts.connections import HostConnection, Obstacle
+from boxwright.controller.passes import prerequisites
 from boxwright.controller.passes.context import Context
 from boxwright.controller.passes.findings import Planned, Unplanned
 from boxwright.controller.passes.inspection import Inspector
 from boxwright.controller.reporting import status
 from boxwright.controller.scheduling.resting import is_at_rest
-from boxwright.resize import access, automatic, elastic, examining, limits, planner, quota, upgrade
+from boxwright.resize import automatic, elastic, examining, limits, planner, quota, upgrade
 from boxwright.resize.faults import Unexpected
 from boxwright.resize.ledger import Nodes
 from boxwright.resize.plan import Cause, Change, Plan, Situation
@@ -89,15 +90,16 @@ class Assessment:
         return Unplanned(unseen, obstacle.reason, obstacle.message, obstacle.is_tentative)
 
     async def _make(self, guest: Guest | None) -> Planned:
-        host = self._context.hosts.named(self._box.spec.host)
-        box_class = self._class()
-        self._check_access(host)
-        target = self._target(box_class, host)
+        store, host = self._context.store, self._context.hosts.named(self._box.spec.host)
+        box_class = prerequisites.class_of(self._box, store)
+        prerequisites.check_access(self._box, host)
+        target = prerequisites.target_of(self._box, box_class, host, store)
+        self._box = status.with_target(self._box, target)
         connection = self._context.hosts.to(host)
         async with connection.in_use():
             guest = guest or await self._look(connection, host.spec)
-            self._check_access(host, guest.name)
-            self._check_claim(guest)
+            prerequisites.check_access(self._box, host, guest.name)
+            prerequisites.check_claim(self._box, guest, self._context)
             self._box = status.with_guest_made_again(self._box, guest)
             inspector = await self._inspect(guest, connection, host.spec)
             guest, now = inspector.guest, self._context.clock.now()
@@ -108,7 +110,7 @@ class Assessment:
             situation = Situation(
                 box=self._box,
                 box_class=box_class,
-                other_classes=self._other_classes(host, guest.name),
+                other_classes=prerequisites.other_classes(self._box, host, store, guest.name),
                 host=host.spec,
                 target=target,
                 guest=guest,
@@ -236,52 +238,6 @@ class Assessment:
         self._box = elastic.with_boosts_over(self._box, back)
         still_wished = {part: wish for part, wish in wishes.items() if part in elastic.ranges_of(self._box)}
         return replace(situation, box=self._box, wishes=still_wished)
-
-    def _class(self) -> BoxClassSpec:
-        name = self._box.spec.class_name
-        if not (box_class := self._context.store.classes.get(("", name))):
-            message = f"There is no BoxClass {name}. Create it, or choose from `kubectl get boxclasses`."
-            raise Obstacle(Reason.CLASS_NOT_FOUND, message)
-        return box_class.spec
-
-    def _other_classes(self, host: BoxHost, real_name: str | None = None) -> dict[str, BoxClassSpec]:
-        classes = sorted(self._context.store.classes, key=lambda each: each.key)
-        return {
-            name: each.spec
-            for each in classes
-            if (name := each.metadata.name) != self._box.spec.class_name
-            and access.may_use(host, self._box, name, real_name)
-        }
-
-    def _target(self, box_class: BoxClassSpec, host: BoxHost) -> Size:
-        try:
-            target = planner.target_of(self._box, box_class)
-        except ValueError as error:
-            preset = self._box.spec.size.preset
-            having = [name for name, other in self._other_classes(host).items() if preset in other.presets]
-            advice = f" The class {having[0]} has that preset." if having else ""
-            raise Obstacle(Reason.INVALID_SIZE, f"{error}{advice}") from None
-        self._box = status.with_target(self._box, target)
-        return target
-
-    def _check_access(self, host: BoxHost, real_name: str | None = None) -> None:
-        if why := access.why_forbidden(host, self._box, real_name):
-            raise Obstacle(Reason.FORBIDDEN, why)
-
-    def _check_claim(self, guest: Guest) -> None:
-        if claims.was_replaced(self._box, guest):
-            message = (
-                f"{self._box.guest_name!r} now names another guest than the one this Box had. "
-                "Delete the Box, and make it again to take the new guest."
-            )
-            raise Obstacle(Reason.GUEST_REPLACED, message)
-        owner, *others = claims.claimants(self._box, guest, self._context.store)
-        if owner.key != self._box.key:
-            message = f"The guest belongs to the Box {'/'.join(owner.key)}. Use that one, or delete it."
-            raise Obstacle(Reason.GUEST_CLAIMED, message)
-        for other in others:
-            if other.status.guest:
-                self._context.scheduler.wake_box(other.key)
 
     async def _plan_closely(self, observed: Situation, first: Plan, connection: HostConnection) -> Planned:
         examinations, is_dry_run = self._admission.examinations, self._purpose is Purpose.DRY_RUN
