@@ -15,6 +15,7 @@ from boxwright.controller.reporting.events import Events
 from boxwright.controller.scheduling.queue import Urgency
 from boxwright.controller.scheduling.scheduler import Scheduler
 from boxwright.controller.store import Key, Store
+from boxwright.controller.usage.recorder import Recorder
 from boxwright.controller.usage.tracked import Tracked
 from boxwright.resize.clock import Clock
 from boxwright.sizing.history import UseHistory
@@ -116,8 +117,8 @@ class HostReader:
 
         usual = after(interval)
         for tracked in due:
-            if box := tracked.box:
-                self._take(tracked, box, found.get(tracked.identity) if found else None, now)
+            if not tracked.is_gone:
+                self._take(tracked, found.get(tracked.identity) if found else None, now)
             if tracked.due != _BEING_READ:
                 continue  # A pass has asked for a new reading meanwhile.
             if closely:
@@ -129,13 +130,15 @@ class HostReader:
             else:
                 tracked.due = usual
 
-    def _take(self, tracked: Tracked, box: Box, use: Use | None, now: float) -> None:
+    def _take(self, tracked: Tracked, use: Use | None, now: float) -> None:
         was_found = tracked.was_found
         if use:
-            kills = tracked.add(now, use)
+            kills = tracked.recorder.add(now, use, tracked.size)
             # Kills since the history was saved were told of by the last operator.
             tracked.kills_to_tell += kills if tracked.was_asked else 0
         tracked.was_asked, tracked.was_found = True, bool(use and use.is_running)
+        if not ((tracked.kills_to_tell or tracked.bounds) and (box := tracked.box)):
+            return
         if tracked.kills_to_tell and now >= tracked.told_kills_at + _KILLS_TOLD_EVERY:
             self._tell_of_kills(tracked, box, now)
         if not tracked.bounds or box.status.resize:
@@ -181,7 +184,7 @@ class HostReader:
             history = UseHistory()
             for time, use in past:
                 history.add(time.timestamp(), use, tracked.size)
-            tracked.history, tracked.due = history, 0
+            tracked.recorder, tracked.due = Recorder(history, tracked.timeline), 0
             self.notice(tracked)
 
     def _connection(self) -> HostConnection:

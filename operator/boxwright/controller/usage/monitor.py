@@ -11,6 +11,7 @@ from boxwright.api.box import Box
 from boxwright.api.record import Origin
 from boxwright.controller.leadership.shard import HostShard
 from boxwright.controller.usage.host_reader import HostReader, Surroundings
+from boxwright.controller.usage.recorder import Recorder
 from boxwright.controller.usage.tracked import Tracked
 from boxwright.kube.client import ApiError
 from boxwright.kube.use_archive import Archive, Saved
@@ -161,16 +162,18 @@ class UsageMonitor:
         if (saved := self._unclaimed.pop(tracked.uid, None)) is not None:
             tracked.is_stored = True
             with tolerating(ValueError, during=f"reading the history of use of {'/'.join(tracked.key)}"):
-                tracked.history, tracked.is_seeded = UseHistory.from_bytes(saved.history), True
+                history = UseHistory.from_bytes(saved.history)
+                tracked.recorder, tracked.is_seeded = Recorder(history, tracked.timeline), True
+                # Apart, so that a damaged timeline does not cost the history.
                 if saved.timeline:
-                    tracked.timeline = Timeline.from_bytes(saved.timeline)
+                    tracked.recorder = Recorder(history, Timeline.from_bytes(saved.timeline))
 
     def _drop_those_gone(self) -> None:
         for host, reader in self._readers.items():
             if not self._shard.serves(host):
                 reader.boxes.clear()
             elif self._shard.is_ready(host):
-                for gone in [each for each in reader.boxes.values() if each.box is None]:
+                for gone in [each for each in reader.boxes.values() if each.is_gone]:
                     del reader.boxes[gone.key]
                     if gone.is_stored:
                         self._to_delete.add(gone.uid)

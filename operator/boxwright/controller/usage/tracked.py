@@ -3,10 +3,12 @@
 import math
 from collections.abc import Mapping
 from functools import lru_cache
+from types import MappingProxyType
 
 from boxwright.api.box import Box
 from boxwright.api.box_class import whole_unit
 from boxwright.api.record import Origin, Outcome
+from boxwright.controller.usage.recorder import Recorder
 from boxwright.resize import elastic, limits
 from boxwright.resize.plan import Plan, Situation, Wish
 from boxwright.sizing.history import UseHistory
@@ -14,7 +16,6 @@ from boxwright.sizing.policy import LOCAL_REACTION_SECONDS, Advice, Bounds, advi
 from boxwright.sizing.timeline import Timeline
 from boxwright_backends.contract import State, Way
 from boxwright_backends.sizes import MI, UNLIMITED, Amount, Part, Size
-from boxwright_backends.use import Use
 
 _FINE_STEPS = {Part.CORES: 50, Part.MEMORY: 4 * MI, Part.DISK: 16 * MI}
 _PLANNING_SECONDS, _HOTPLUG_SECONDS, _LONGEST_REACTION = 0.25, 2, 30
@@ -24,21 +25,22 @@ _UNKNOWN_AFTER = {Part.CORES: 12, Part.MEMORY: 3, Part.DISK: 12}
 _QUIET_FOR_MEMORY, _QUIET_OTHERWISE = (2, 15), (10, 300)
 
 _shared_bounds = lru_cache(maxsize=1024)(Bounds)
+_NO_BOUNDS: Mapping[Part, Bounds] = MappingProxyType({})
 
 
 class Tracked:
     __slots__ = (
-        *("_charted", "_growable", "_judged", "_quiet_until", "_size", "_timeline", "_unmet_since", "bounds"),
-        *("box", "due", "history", "identity", "is_seeded", "is_stored", "key", "kills_to_tell", "limits"),
-        *("reaction", "saved_at", "since", "told_kills_at", "uid", "was_asked", "was_found"),
+        *("_growable", "_judged", "_quiet_until", "_size", "_unmet_since", "bounds", "box", "due"),
+        *("identity", "is_gone", "is_seeded", "is_stored", "key", "kills_to_tell", "limits", "reaction"),
+        *("recorder", "saved_at", "since", "told_kills_at", "uid", "was_asked", "was_found"),
     )
 
     def __init__(self, box: Box, now: float) -> None:
         self.key, self.uid, self.identity = box.key, box.metadata.uid, ""
-        self.history, self.timeline = UseHistory(), Timeline()
+        self.recorder = Recorder(UseHistory(), Timeline())
         self.limits: Mapping[Part, Bounds] = {}
         """What the class and the guest allow, for suggestions."""
-        self.bounds: Mapping[Part, Bounds] = {}
+        self.bounds = _NO_BOUNDS
         """What autosize allows. With any, the guest is read closely."""
         self.reaction = LOCAL_REACTION_SECONDS
         self.since = self.saved_at = now
@@ -47,6 +49,8 @@ class Tracked:
         self.is_seeded = self.is_stored = self.was_asked = self.was_found = False
         self.box: Box | None = box
         """As the cache has it. None while that lacks it."""
+        self.is_gone = False
+        """Whether `box` is None. Asking this brings no Box into the CPU's cache."""
         self._size: Size | None = None
         self._growable: Size = {}
         """The size of each part that autosize can still grow. A pass knows it before status shows it."""
@@ -57,27 +61,15 @@ class Tracked:
     def note_box(self, cached: Box | None) -> None:
         """Looking it up at each reading would be much of what a fleet at rest costs."""
         self.box = cached if cached and cached.metadata.uid == self.uid else None
-        self._size = None
+        self._size, self.is_gone = None, self.box is None
+
+    @property
+    def history(self) -> UseHistory:
+        return self.recorder.history
 
     @property
     def timeline(self) -> Timeline:
-        return self._timeline
-
-    @timeline.setter
-    def timeline(self, timeline: Timeline) -> None:
-        self._timeline = timeline
-        self._charted: Size | None = None
-        """The size that the timeline was last given."""
-
-    def add(self, now: float, use: Use) -> int:
-        """Take a reading. Returns the number of new OOM kills."""
-        history, size = self.history, self.size
-        kills = history.add(now, use, size)
-        self._timeline.add(
-            now, history.cores.use, history.memory.use, {} if size is self._charted else size, kills
-        )
-        self._charted = size
-        return kills
+        return self.recorder.timeline
 
     @property
     def size(self) -> Size:
