@@ -27,6 +27,7 @@ BENCHMARKS = {
     "kopf": fleet.beside_kopf,
     "fleet": fleet.one_operator,
     "shards": fleet.in_shards,
+    "rest": fleet.shards_at_rest,
     "restart": vm_restart.measure,
     "hotplug": hotplug.measure,
     "proxmox": proxmox_calls.measure,

@@ -190,6 +190,20 @@ def in_shards(options):
             yield Row(f"{many}: peak memory of {server.name}", f"{peak} MiB")
 
 
+def shards_at_rest(options):
+    """Without the resizes, which are most of the time that `in_shards` takes."""
+    shards = math.ceil(options.boxes / options.shard_boxes)
+    with bench.new_world(**_FOR_A_LARGE_FLEET) as world, ExitStack() as running:
+        fleet = Fleet(world, shard_size=options.shard_boxes)
+        operators = [running.enter_context(fleet.operator(shard=shard)) for shard in range(shards)]
+        fleet.grow_to(options.boxes)
+        bench.wait_until_quiet(world.cluster)
+        for _ in range(options.batches):
+            yield _share_at_rest(
+                f"{options.boxes:,} Boxes in {shards} shards", fleet, operators, options.seconds
+            )
+
+
 def _resize_all_and_edit(fleet, bystander, batches):
     """The seconds of each batch, and of each edit made meanwhile."""
     whole, edits = [], []
