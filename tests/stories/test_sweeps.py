@@ -33,6 +33,7 @@ def test_only_what_differs_gets_a_pass(world, lab, imaginary, monkeypatch):
 
     # A label is no edit, and wakes nothing. The Box must still be looked at afterwards.
     world.cluster.patch("boxes", world.namespace, boxes[1].name, {"metadata": {"labels": {"team": "a"}}})
+    wait_for(lambda: "vm1" in passes)
     wait_for(all_are_swept_with_no_pass)
     del imaginary.machines["vm1"]
     boxes[1].settles("GuestNotFound")

@@ -50,7 +50,7 @@ class BoxPass:
         self._box = box
         self._context = context
         self._writer = BoxWriter(box, context)
-        self._dependencies = context.scheduler.resting.dependencies(box)
+        self._claimants = context.scheduler.resting.claimants(box)
 
     async def run(self) -> Requeue:
         if isinstance(self._box, UnreadableBox):
@@ -72,7 +72,7 @@ class BoxPass:
         await self._publish(found.box, *_verdict(found), found=found)
         if isinstance(found, Planned) and not (found.look_again_at or found.is_owed_another_look):
             resting = self._context.scheduler.resting
-            resting.note(self._writer.stored, found.situation.guest, found.connection, self._dependencies)
+            resting.note(self._writer.stored, found.situation.guest, found.connection, self._claimants)
         return self._when_next(found)
 
     async def _begin(self, found: Planned, record: Record) -> Requeue:

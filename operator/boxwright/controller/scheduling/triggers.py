@@ -41,6 +41,8 @@ class Triggers:
         box = new or old
         assert box
         job = Job(BOXES, box.key)
+        for each in filter(None, (old, new)):
+            self._scheduler.resting.note_change(each)
         if isinstance(old, UnreadableBox) != isinstance(new, UnreadableBox):
             self._queue.add_edited(job)
         if (not old or isinstance(old, UnreadableBox)) and box.status.resize:
