@@ -84,6 +84,14 @@ def test_a_case_replays_exactly():
     assert all(any(blow in line for line in trace) for blow in ("LEADERSHIP-LOST", "OUTAGE"))
 
 
+def test_a_put_back_shuts_nothing_down_once_a_late_write_has_ended_its_resize():
+    simulation = sweep.run("restart-hang/403:reboot/412:take-back/414:effect-after-timeout")
+    _, afterwards = "\n".join(simulation.trace).split("EFFECT-AFTER-TIMEOUT at put_status boxes")
+    assert "[no record]" in afterwards.splitlines()[1]
+    assert "shut_down" not in afterwards
+    assert not simulation.violations
+
+
 @pytest.mark.parametrize("owners", state_machine.KINDS)
 def test_the_promise_holds_whatever_the_owners_do(owners):
     tally = Counter()

@@ -202,6 +202,9 @@ class Start(StepHandler[StartStep]):
             with tolerating(StepFailed, during="waiting for a guest that was started again"):
                 await self.driver.check_it_stays_up(await self.driver.wait_for_answer())
                 return
+            # That run's result may have been stored since, by a write that timed out. Then this raises.
+            with tolerating(CannotRecord, during="confirming the record"):
+                await self.run.save()
             if (guest := await self.driver.look()).state is State.STOPPED:
                 return
         if not await self._shuts_down(guest):
